@@ -1,0 +1,268 @@
+//! A [`Session`] behind two wasm functions, for the JavaScript shell.
+//!
+//! The shell asks `xworld_argument(len)` for room, writes an argument there and calls
+//! `xworld_call(op, now_ms, number)`. That returns the address of the answer: its length as a
+//! little-endian `u32`, then records of a [`Kind`] byte, a `u32` length and that many bytes.
+
+use super::{Event, Session};
+use crate::game::OPCODE;
+use crate::{Game, codec};
+use serde::Serialize;
+use serde_json::ser::Formatter;
+use std::cell::RefCell;
+use std::io;
+
+/// What a record of an answer holds.
+#[derive(Clone, Copy)]
+enum Kind {
+    /// Bytes to send on the socket.
+    Transmit = 0,
+    /// JSON: an [`Event`], or one of [`Notice`].
+    Event = 1,
+}
+
+/// Events that carry the game's own types.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Notice<'a, T> {
+    /// A view from the server, which a later `Clock` may name.
+    Frame {
+        serial: u32,
+        view: T,
+    },
+    /// The newest frame with the player's own pending inputs; null if there are none.
+    View {
+        predicted: Option<T>,
+    },
+    GameEvent {
+        event: T,
+    },
+    Accepted {
+        input: u32,
+        reply: T,
+    },
+    Sent {
+        input: u32,
+    },
+    NotSent {
+        reason: &'a str,
+    },
+    Clock {
+        server_time_ms: Option<f64>,
+        round_trip_ms: f64,
+        blend: Option<(u32, u32, f64)>,
+    },
+    /// Ends every answer. Null means never.
+    Wake {
+        in_ms: f64,
+    },
+}
+
+/// A game's types, as JSON. A `ServerRoom` has none, and its bytes pass as they are.
+pub trait Types {
+    fn input(opcode: u16, argument: &[u8]) -> Result<(u16, Vec<u8>), String> {
+        Ok((opcode, argument.into()))
+    }
+
+    fn event(event: &Event, _session: &Session, answer: &mut Answer) {
+        answer.json(event);
+    }
+}
+
+pub struct Untyped;
+
+impl Types for Untyped {}
+
+pub struct Typed<G>(G);
+
+impl<G: Game> Types for Typed<G> {
+    fn input(_: u16, json: &[u8]) -> Result<(u16, Vec<u8>), String> {
+        let input = serde_json::from_slice::<G::Input>(json);
+        Ok((
+            OPCODE,
+            codec::encode(&input.map_err(|error| format!("not an input of this game: {error}"))?),
+        ))
+    }
+
+    fn event(event: &Event, session: &Session, answer: &mut Answer) {
+        let game_event = |bytes| codec::decode::<G::Event>(bytes).ok();
+        match event {
+            Event::View => {
+                if let Some(frame) =
+                    session.view().filter(|frame| frame.serial != answer.last_serial)
+                    && let Ok(view) = codec::decode::<G::View>(&frame.bytes)
+                {
+                    answer.last_serial = frame.serial;
+                    answer.json(&Notice::Frame { serial: frame.serial, view });
+                }
+                let is_ahead = session
+                    .seat
+                    .as_ref()
+                    .is_some_and(|seat| seat.inputs.unacknowledged().next().is_some());
+                answer.json(&Notice::View {
+                    predicted: is_ahead.then(|| session.predicted::<G>()).flatten(),
+                });
+            }
+            Event::Message { bytes, .. } => {
+                answer.json(&Notice::GameEvent { event: game_event(bytes) })
+            }
+            Event::Accepted { input, reply: Some((_, bytes)) } => {
+                answer.json(&Notice::Accepted { input: input.0, reply: game_event(bytes) });
+            }
+            _ => answer.json(event),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Answer {
+    bytes: Vec<u8>,
+    last_serial: u32,
+}
+
+impl Answer {
+    fn record(&mut self, kind: Kind, write: impl FnOnce(&mut Vec<u8>)) {
+        self.bytes.extend([kind as u8, 0, 0, 0, 0]);
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        self.close(start);
+    }
+
+    /// Writes the length of what follows `start` into the four bytes before it.
+    fn close(&mut self, start: usize) {
+        let len = (self.bytes.len() - start) as u32;
+        self.bytes[start - 4..start].copy_from_slice(&len.to_le_bytes());
+    }
+
+    fn json(&mut self, value: &impl Serialize) {
+        self.record(Kind::Event, |out| {
+            let start = out.len();
+            if let Err(error) = value
+                .serialize(&mut serde_json::Serializer::with_formatter(&mut *out, ExactIntegers))
+            {
+                out.truncate(start);
+                let reason = format!("the game's view or event has no JSON form: {error}");
+                let closed = Event::Closed { code: crate::wire::code::BAD_MESSAGE.into(), reason };
+                closed
+                    .serialize(&mut serde_json::Serializer::with_formatter(out, ExactIntegers))
+                    .ok();
+            }
+        });
+    }
+
+    fn notice(&mut self, notice: Notice<()>) {
+        self.json(&notice);
+    }
+}
+
+/// Writes an integer that a JavaScript number would round as `{"$bigint":"digits"}`.
+struct ExactIntegers;
+
+macro_rules! exact {
+    ($($method:ident($type:ty)),*) => {$(
+        fn $method<W: io::Write + ?Sized>(&mut self, out: &mut W, value: $type) -> io::Result<()> {
+            let is_exact = i64::try_from(value).is_ok_and(|value| value.unsigned_abs() < 1 << 53);
+            out.write_all(if is_exact { b"" } else { br#"{"$bigint":""# })?;
+            serde_json::ser::CompactFormatter.$method(out, value)?;
+            out.write_all(if is_exact { b"" } else { br#""}"# })
+        }
+    )*};
+}
+
+impl Formatter for ExactIntegers {
+    exact!(write_u64(u64), write_i64(i64), write_u128(u128), write_i128(i128));
+}
+
+#[derive(Default)]
+struct Browser {
+    session: Option<Session>,
+    argument: Vec<u8>,
+    answer: Answer,
+}
+
+thread_local! {
+    static BROWSER: RefCell<Browser> = RefCell::default();
+}
+
+/// Makes room for the next call's argument.
+pub fn argument(len: usize) -> *mut u8 {
+    BROWSER.with_borrow_mut(|browser| {
+        browser.argument.resize(len, 0);
+        browser.argument.as_mut_ptr()
+    })
+}
+
+/// Does one operation, and gives the address of its answer.
+pub fn call<T: Types>(op: u32, now_ms: f64, number: u32) -> *const u8 {
+    BROWSER.with_borrow_mut(|Browser { session, argument, answer }| {
+        answer.bytes.clear();
+        answer.bytes.extend([0; 4]);
+        let text = || std::str::from_utf8(argument).unwrap_or_default();
+        if op == 0 {
+            // The match to expect, the token and the name, a line each; the number is a seed.
+            let (resume, rest) = text().split_once('\n').unwrap_or_default();
+            let (token, name) = rest.split_once('\n').unwrap_or_default();
+            session.insert(Session::new(name, token, number)).expect_match(resume);
+        }
+        if let Some(session) = session {
+            match op {
+                1 => session.handle_open(),
+                2 => session.handle_close(now_ms),
+                3 => session.handle_message(argument, now_ms),
+                4 => {
+                    // The game's id and the payload, a line each; the number is the version.
+                    let (game, payload) = text().split_once('\n').unwrap_or_default();
+                    session.queue(game, number, payload);
+                }
+                5 => session.cancel(),
+                6 => session.leave(),
+                7 => send::<T>(session, number as u16, argument, now_ms, answer),
+                8 => answer.notice(Notice::Clock {
+                    server_time_ms: session.server_time_ms(now_ms),
+                    round_trip_ms: session.round_trip_ms(),
+                    blend: session
+                        .blend(now_ms)
+                        .map(|blend| (blend.from.serial, blend.to.serial, blend.share)),
+                }),
+                _ => {}
+            }
+            drain::<T>(session, now_ms, answer);
+        }
+        argument.clear();
+        answer.close(4);
+        answer.bytes.as_ptr()
+    })
+}
+
+fn send<T: Types>(
+    session: &mut Session,
+    opcode: u16,
+    argument: &[u8],
+    now_ms: f64,
+    answer: &mut Answer,
+) {
+    let sent = T::input(opcode, argument).and_then(|(opcode, bytes)| {
+        session.send(opcode, &bytes, now_ms).map_err(|error| error.to_string())
+    });
+    match sent {
+        Ok(input) => {
+            answer.notice(Notice::Sent { input: input.0 });
+            session.events.extend(session.view().map(|_| Event::View));
+        }
+        Err(reason) => answer.notice(Notice::NotSent { reason: &reason }),
+    }
+}
+
+fn drain<T: Types>(session: &mut Session, now_ms: f64, answer: &mut Answer) {
+    session.handle_timeout(now_ms);
+    while let Some(bytes) = session.poll_transmit() {
+        answer.record(Kind::Transmit, |out| out.extend(bytes));
+    }
+    while let Some(event) = session.poll_event() {
+        if matches!(event, Event::Seated { resumed: false, .. }) {
+            answer.last_serial = 0;
+        }
+        T::event(&event, session, answer);
+    }
+    answer.notice(Notice::Wake { in_ms: (session.poll_timeout() - now_ms).max(0.0) });
+}

@@ -1,0 +1,335 @@
+//! A player's side of the protocol, written once for every kind of client.
+//!
+//! A [`Session`] does no I/O. Its owner opens and closes sockets when an [`Event`] says to, passes
+//! in what arrives with the time, and sends what [`Session::poll_transmit`] gives. Times are
+//! milliseconds on any clock that does not go back.
+
+#[doc(hidden)]
+pub mod browser;
+mod event;
+mod inputs;
+mod link;
+mod timeline;
+
+pub use event::{Event, InputId, SendError};
+pub use timeline::{Blend, Frame};
+
+use crate::wire::{self, ClientMessage, Ending, MatchInfo, ServerMessage, code};
+use crate::{Game, codec};
+use inputs::Inputs;
+use link::{Due, Link};
+use std::collections::VecDeque;
+use timeline::Timeline;
+
+/// Signs in, queues, plays, and reconnects by itself with no input lost or doubled.
+pub struct Session {
+    name: String,
+    token: String,
+    link: Link,
+    ticket: Option<Ticket>,
+    /// The current match, or else the last one, whose final view stays readable.
+    seat: Option<Seated>,
+    /// The match to ask about when reconnecting.
+    resume: String,
+    /// Set from `leave` until the server confirms it.
+    leaving: bool,
+    transmit: VecDeque<Vec<u8>>,
+    events: VecDeque<Event>,
+}
+
+struct Ticket {
+    game: String,
+    version: u32,
+    payload: String,
+}
+
+struct Seated {
+    info: MatchInfo,
+    inputs: Inputs,
+    timeline: Timeline,
+    /// Whether the server has confirmed the seat on the current socket.
+    attached: bool,
+    view_changed: bool,
+}
+
+impl Session {
+    /// A session that wants to connect at once. `token` is empty for a new guest. `seed` spreads
+    /// out the retries of clients that were cut off together.
+    pub fn new(name: &str, token: &str, seed: u32) -> Session {
+        Session {
+            name: name.into(),
+            token: token.into(),
+            link: Link::new(seed),
+            ticket: None,
+            seat: None,
+            resume: String::new(),
+            leaving: false,
+            transmit: VecDeque::new(),
+            events: VecDeque::new(),
+        }
+    }
+
+    /// Before connecting: names the match that an earlier session was in, to hear how it ended if
+    /// it has.
+    pub fn expect_match(&mut self, match_id: &str) {
+        self.resume = match_id.into();
+    }
+
+    /// Asks for a match, now or once connected. `payload` is JSON for the game, or empty.
+    pub fn queue(&mut self, game: &str, version: u32, payload: &str) {
+        self.ticket = Some(Ticket { game: game.into(), version, payload: payload.into() });
+        self.send_ticket();
+    }
+
+    /// Stops waiting for a match. One that has just been made still starts.
+    pub fn cancel(&mut self) {
+        if self.ticket.take().is_some() && self.link.is_up() {
+            self.say(&ClientMessage::Cancel);
+        }
+    }
+
+    /// Gives up the seat. [`Event::Ended`] follows once the server knows.
+    pub fn leave(&mut self) {
+        self.leaving = !self.resume.is_empty();
+        if self.playing().is_some_and(|seat| seat.attached) {
+            self.say(&ClientMessage::Leave);
+        }
+    }
+
+    /// Sends an input, now or once reconnected. Exactly one [`Event::Accepted`] or
+    /// [`Event::InputRefused`] follows.
+    pub fn send(&mut self, opcode: u16, bytes: &[u8], now_ms: f64) -> Result<InputId, SendError> {
+        let seat = self.seat.as_mut().filter(|_| !self.resume.is_empty() && !self.leaving);
+        let seat = seat.ok_or(SendError::NotPlaying)?;
+        let (id, message) = seat.inputs.push(opcode, bytes)?;
+        if seat.attached {
+            self.transmit.push_back(message);
+            self.link.expect_answer(now_ms);
+        }
+        Ok(id)
+    }
+
+    /// The socket that [`Event::Connect`] asked for is open.
+    pub fn handle_open(&mut self) {
+        let Session { name, token, resume, .. } = self;
+        let hello = ClientMessage::Hello { protocol: wire::PROTOCOL_VERSION, name, token, resume };
+        self.transmit = [codec::encode(&hello)].into();
+    }
+
+    /// The socket closed, or failed to open.
+    pub fn handle_close(&mut self, now_ms: f64) {
+        self.transmit.clear();
+        if let Some(seat) = &mut self.seat {
+            seat.attached = false;
+        }
+        if let Some(retry_in_ms) = self.link.lose(now_ms) {
+            self.events.push_back(Event::Disconnected { retry_in_ms });
+        }
+    }
+
+    /// A binary message arrived.
+    pub fn handle_message(&mut self, bytes: &[u8], now_ms: f64) {
+        self.link.hear(now_ms);
+        for message in codec::each(bytes) {
+            if message.ok().and_then(|message| self.receive(message, now_ms)).is_none() {
+                return self.close(code::BAD_MESSAGE, "the server sent something unreadable");
+            }
+        }
+        self.announce_view();
+    }
+
+    /// Call when [`poll_timeout`](Self::poll_timeout) has come. Calling it early does no harm.
+    pub fn handle_timeout(&mut self, now_ms: f64) {
+        match self.link.due(now_ms) {
+            Some(Due::Connect) => self.events.push_back(Event::Connect),
+            Some(Due::Ping) => self.say(&ClientMessage::Ping),
+            Some(Due::GiveUp) => self.handle_close(now_ms),
+            None => {}
+        }
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout). It is infinite once closed.
+    pub fn poll_timeout(&self) -> f64 {
+        self.link.deadline()
+    }
+
+    /// The next message to send on the socket.
+    pub fn poll_transmit(&mut self) -> Option<Vec<u8>> {
+        self.transmit.pop_front()
+    }
+
+    /// The next thing that happened.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// The current match, or else the last one.
+    pub fn info(&self) -> Option<&MatchInfo> {
+        self.seat.as_ref().map(|seat| &seat.info)
+    }
+
+    /// The newest view that the server sent.
+    pub fn view(&self) -> Option<&Frame> {
+        self.seat.as_ref()?.timeline.newest()
+    }
+
+    /// The newest view, with [`Game::predict`] applied for each input that it does not yet include.
+    pub fn predicted<G: Game>(&self) -> Option<G::View> {
+        let seat = self.seat.as_ref()?;
+        let mut view = codec::decode(&self.view()?.bytes).ok()?;
+        for input in seat.inputs.unacknowledged().filter_map(|bytes| codec::decode(bytes).ok()) {
+            G::predict(&mut view, seat.info.seat, &input);
+        }
+        Some(view)
+    }
+
+    /// The two views to draw between, so that what others do looks smooth.
+    pub fn blend(&self, now_ms: f64) -> Option<Blend<'_>> {
+        self.seat.as_ref()?.timeline.blend(now_ms)
+    }
+
+    /// The best guess at the room's clock.
+    pub fn server_time_ms(&self, now_ms: f64) -> Option<f64> {
+        Some(self.seat.as_ref()?.timeline.arriving_ms(now_ms) + self.round_trip_ms() / 2.0)
+    }
+
+    /// The least of the last few round trips to the server.
+    pub fn round_trip_ms(&self) -> f64 {
+        self.link.round_trip_ms()
+    }
+
+    fn playing(&self) -> Option<&Seated> {
+        self.seat.as_ref().filter(|seat| seat.info.match_id == self.resume)
+    }
+
+    fn say(&mut self, message: &ClientMessage) {
+        self.transmit.push_back(codec::encode(message));
+    }
+
+    fn send_ticket(&mut self) {
+        if let (Some(Ticket { game, version, payload }), true, "") =
+            (&self.ticket, self.link.is_up(), &*self.resume)
+        {
+            let queue = ClientMessage::Queue { game, version: *version, payload };
+            self.transmit.push_back(codec::encode(&queue));
+        }
+    }
+
+    fn close(&mut self, code: &str, reason: &str) {
+        self.link.close();
+        self.transmit.clear();
+        self.events.push_back(Event::Closed { code: code.into(), reason: reason.into() });
+    }
+
+    fn announce_view(&mut self) {
+        if self.seat.as_mut().is_some_and(|seat| std::mem::take(&mut seat.view_changed)) {
+            self.events.push_back(Event::View);
+        }
+    }
+
+    /// `None` if the message makes no sense.
+    fn receive(&mut self, message: ServerMessage, now_ms: f64) -> Option<()> {
+        match message {
+            ServerMessage::Closing { retry: true, .. } => self.handle_close(now_ms),
+            ServerMessage::Closing { code, reason, .. } => self.close(code, reason),
+            ServerMessage::Pong => self.link.pong(now_ms),
+            ServerMessage::Welcome { player, name, token, seated } => {
+                self.link.welcome(now_ms);
+                self.token = token.into();
+                let (player, name, token) = (player.into(), name.into(), token.into());
+                self.events.push_back(Event::SignedIn { player, name, token });
+                if !seated {
+                    self.send_ticket();
+                }
+            }
+            ServerMessage::Waiting { found, needed, ai_in_ms } => {
+                self.events.push_back(Event::Waiting { found, needed, ai_in_ms });
+            }
+            ServerMessage::QueueRefused { code, reason, offered } => {
+                self.ticket = None;
+                let (code, reason) = (code.into(), reason.into());
+                self.events.push_back(Event::QueueRefused { code, reason, offered });
+            }
+            ServerMessage::Seated { info, time_ms, accepted } => {
+                self.sit(info, time_ms, accepted, now_ms)
+            }
+            ServerMessage::Ended { match_id, ending } => self.end(match_id, ending),
+            in_match => return self.receive_in_match(in_match, now_ms),
+        }
+        Some(())
+    }
+
+    fn receive_in_match(&mut self, message: ServerMessage, now_ms: f64) -> Option<()> {
+        let (seat, events) = (self.seat.as_mut()?, &mut self.events);
+        match message {
+            ServerMessage::Ack(number) => {
+                // The prediction changes even if the view does not.
+                seat.view_changed |= seat.inputs.settle(number, events);
+            }
+            ServerMessage::Reply { input, opcode, bytes } => {
+                let reply = Some((opcode, bytes.to_vec()));
+                seat.view_changed |=
+                    seat.inputs.answer(input, events, |input| Event::Accepted { input, reply });
+            }
+            ServerMessage::InputRefused { input, reason } => {
+                let reason = reason.into();
+                seat.view_changed |= seat
+                    .inputs
+                    .answer(input, events, |input| Event::InputRefused { input, reason });
+            }
+            ServerMessage::Snapshot { time_ms, view } => {
+                seat.timeline.snapshot(time_ms, view, now_ms);
+                seat.view_changed = true;
+            }
+            ServerMessage::Delta { time_ms, patch } => {
+                seat.view_changed |= seat.timeline.patch(time_ms, patch, now_ms).ok()?;
+            }
+            ServerMessage::Message { opcode, bytes } => {
+                events.push_back(Event::Message { opcode, bytes: bytes.into() });
+            }
+            ServerMessage::Presence { seat: other, presence } => {
+                seat.info.players.get_mut(other.index())?.presence = presence;
+                events.push_back(Event::Presence { seat: other, presence });
+            }
+            _ => return None,
+        }
+        seat.view_changed &= seat.timeline.newest().is_some();
+        Some(())
+    }
+
+    fn sit(&mut self, info: MatchInfo, time_ms: u64, accepted: u32, now_ms: f64) {
+        if !self.resume.is_empty() && self.resume != info.match_id {
+            // The player moved on to another match from another device.
+            self.end(&self.resume.clone(), Ending::Left);
+            self.transmit.clear();
+        }
+        let earlier = self.seat.take().filter(|seat| seat.info.match_id == info.match_id);
+        self.events.push_back(Event::Seated { info: info.clone(), resumed: earlier.is_some() });
+        let (mut inputs, mut timeline) = earlier.map_or_else(
+            || (Inputs::default(), Timeline::new(info.tick_rate_hz)),
+            |seat| (seat.inputs, seat.timeline),
+        );
+        timeline.restart(time_ms, now_ms);
+        self.transmit.extend(inputs.resume(accepted));
+        self.link.measure_often(info.tick_rate_hz > 0);
+        (self.ticket, self.resume) =
+            (self.ticket.take().filter(|_| self.leaving), info.match_id.clone());
+        self.seat = Some(Seated { info, inputs, timeline, attached: true, view_changed: false });
+        if self.leaving {
+            self.say(&ClientMessage::Leave);
+        }
+    }
+
+    fn end(&mut self, match_id: &str, ending: Ending) {
+        self.announce_view();
+        if let Some(seat) = &mut self.seat {
+            seat.inputs.abandon(&mut self.events);
+            seat.attached = false;
+        }
+        self.link.measure_often(false);
+        self.resume.clear();
+        self.leaving = false;
+        self.events.push_back(Event::Ended { match_id: match_id.into(), ending });
+        self.send_ticket();
+    }
+}

@@ -1,0 +1,97 @@
+//! The shapes of a game's views, inputs and events, found from their serde derives.
+//!
+//! The wire encoding is positional, so only these shapes can tell whether a client of one version
+//! would understand a room of another.
+
+mod compare;
+mod trace;
+
+pub use compare::Mismatch;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// The types that a game's clients read and write. A `ServerRoom` has none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Protocol {
+    /// [`Game::View`](crate::Game::View).
+    pub view: Option<Shape>,
+    /// [`Game::Input`](crate::Game::Input).
+    pub input: Option<Shape>,
+    /// [`Game::Event`](crate::Game::Event).
+    pub event: Option<Shape>,
+    /// What each [`Shape::Named`] stands for.
+    pub types: BTreeMap<String, Shape>,
+}
+
+impl Protocol {
+    /// The protocol with these view, input and event types.
+    pub fn of<V, I, E>() -> Result<Protocol, SchemaError>
+    where
+        V: Serialize + DeserializeOwned,
+        I: Serialize + DeserializeOwned,
+        E: Serialize + DeserializeOwned,
+    {
+        let mut tracer = trace::Tracer::default();
+        Ok(Protocol {
+            view: Some(tracer.trace::<V>("view")?),
+            input: Some(tracer.trace::<I>("input")?),
+            event: Some(tracer.trace::<E>("event")?),
+            types: tracer.into_types(),
+        })
+    }
+}
+
+/// A type, as serde sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(missing_docs)]
+pub enum Shape {
+    #[default]
+    Unit,
+    Bool,
+    U8,
+    U16,
+    U32,
+    U64,
+    U128,
+    I8,
+    I16,
+    I32,
+    I64,
+    I128,
+    F32,
+    F64,
+    Char,
+    Text,
+    Bytes,
+    Option(Box<Shape>),
+    List(Box<Shape>),
+    Map(Box<Shape>, Box<Shape>),
+    /// A tuple whose items are all alike.
+    Array(Box<Shape>, u32),
+    Tuple(Vec<Shape>),
+    Struct(Vec<(String, Shape)>),
+    /// Each variant, with what it holds.
+    Enum(Vec<(String, Option<Shape>)>),
+    /// A key of [`Protocol::types`].
+    Named(String),
+}
+
+/// A view, input or event type that cannot go on the wire.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchemaError {
+    /// Where in the type, such as `view.players`.
+    pub path: String,
+    /// What is wrong there.
+    pub cause: String,
+}
+
+impl fmt::Display for SchemaError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "`{}` cannot be sent: {}", self.path, self.cause)
+    }
+}
+
+impl std::error::Error for SchemaError {}
