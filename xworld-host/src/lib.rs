@@ -1,1 +1,3 @@
 //! The XWorld server.
+
+pub mod package;
