@@ -1,1 +1,56 @@
-fn main() {}
+//! The `xworld` command. Data goes to stdout and everything else to stderr.
+
+mod bundle;
+mod commands;
+mod failure;
+mod project;
+mod report;
+mod user;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::{build, demo, keygen, new, pack, publish, sign, verify};
+
+/// Build, sign, publish and serve small online games.
+#[derive(Parser)]
+#[command(name = "xworld", version)]
+enum Command {
+    /// Build, sign, publish and serve the bundled games
+    Demo(demo::Args),
+    /// Make a new game from a template
+    New(new::Args),
+    /// Make a key for signing packages
+    Keygen(keygen::Args),
+    /// Compile the game in this folder into a package
+    Build(build::Args),
+    /// Sign a package folder
+    Sign(sign::Args),
+    /// Write a signed package as one zip file
+    Pack(pack::Args),
+    /// Check a package's signature and files
+    Verify(verify::Args),
+    /// Release a package, or build, sign and release the game in this folder
+    Publish(publish::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Demo(args) => demo::run(args),
+        Command::New(args) => new::run(args),
+        Command::Keygen(args) => keygen::run(args),
+        Command::Build(args) => build::run(args),
+        Command::Sign(args) => sign::run(args),
+        Command::Pack(args) => pack::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Publish(args) => publish::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            eprintln!("{failure}");
+            ExitCode::FAILURE
+        }
+    }
+}

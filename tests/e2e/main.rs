@@ -1,0 +1,6 @@
+//! Tests that cross crates, through the `xworld` binary. They are one program so that it is linked
+//! once and each game is built once.
+
+mod authoring;
+mod packages;
+mod support;

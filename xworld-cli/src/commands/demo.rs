@@ -1,0 +1,90 @@
+//! `xworld demo`
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
+
+use walkdir::WalkDir;
+use xworld_host::package::{
+    self, Package, PublishError, PublishOptions, Published, SigningKey, Store, TrustedKeys,
+};
+
+use crate::failure::{Result, cannot};
+use crate::project::{self, DIST_DIR, GAMES_DIR, Project};
+use crate::user::{self, KeyArgs};
+use crate::{bundle, report};
+
+/// One workspace, so that the games share a target folder and the SDK is compiled once.
+const WORKSPACE: &str = "[workspace]\nresolver = \"3\"\nmembers = [\"templates/*\"]\n";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to serve on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7350")]
+    listen: String,
+}
+
+pub fn run(args: Args) -> Result {
+    let home = user::cache_dir()?.join("demo");
+    let store = Store::new(home.join(GAMES_DIR));
+    publish_templates(&home, &store)?;
+    let _ = args.listen;
+    Ok(())
+}
+
+fn publish_templates(home: &Path, store: &Store) -> Result {
+    let _turn: File = project::lock(&home.join("demo.lock"), "another `xworld demo`")?;
+    let (source, key) = (home.join("source"), KeyArgs::default().signing_key()?);
+    write_sources(&source)?;
+    for template in bundle::templates() {
+        let project = Project::open(&source.join("templates").join(template))?;
+        publish_if_changed(&project, &home.join(DIST_DIR), store, &key)?;
+    }
+    Ok(())
+}
+
+/// Builds are reproducible, so building the latest number again shows whether anything changed.
+fn publish_if_changed(project: &Project, dist: &Path, store: &Store, key: &SigningKey) -> Result {
+    let game = project.game_id();
+    let mut version = store.versions(game)?.pop().unwrap_or(1);
+    loop {
+        let folder = project.build(version, dist)?;
+        package::sign_folder(&folder, key)?;
+        let package = Package::verify(&folder, &TrustedKeys::from_iter([key.public_key()]))?;
+        let verb = match store.publish(&package, PublishOptions::default()) {
+            Ok(Published::Added) => "Published",
+            Ok(Published::AlreadyThere) => "Unchanged",
+            Err(PublishError::VersionTaken { .. } | PublishError::Damaged { .. }) => {
+                version += 1;
+                continue;
+            }
+            Err(error) => return Err(error.into()),
+        };
+        report::status(verb, format!("{game} version {version}"));
+        return Ok(());
+    }
+}
+
+/// Makes `source` hold the embedded files, and leaves alone those that it already has: cargo
+/// would rebuild whatever was written again.
+fn write_sources(source: &Path) -> Result {
+    let wanted: BTreeMap<_, _> = bundle::files_under("")
+        .chain([("Cargo.toml", WORKSPACE.as_bytes())])
+        .map(|(name, bytes)| (source.join(name), bytes))
+        .collect();
+    for (path, bytes) in &wanted {
+        if !fs::read(path).is_ok_and(|found| found == *bytes) {
+            project::write_file(path, bytes)?;
+        }
+    }
+    // What another version of XWorld left here would end up in the packages.
+    for entry in WalkDir::new(source.join("templates")).contents_first(true) {
+        let entry = entry?;
+        let path = entry.path();
+        if !wanted.keys().any(|file| file.starts_with(path)) {
+            let remove = if entry.file_type().is_dir() { fs::remove_dir } else { fs::remove_file };
+            remove(path).map_err(cannot("remove", path))?;
+        }
+    }
+    Ok(())
+}

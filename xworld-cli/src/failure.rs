@@ -1,0 +1,101 @@
+//! How a command fails: what went wrong and, where we know it, what to do next.
+
+use std::error::Error;
+use std::path::Path;
+use std::{fmt, io};
+
+use xworld_host::package::{KeyError, PackageError, PublishError};
+
+pub type Result<T = ()> = std::result::Result<T, Failure>;
+
+/// Displays as an `error:` line and a `hint:` line. Any error becomes one through `?`.
+#[derive(Debug)]
+pub struct Failure {
+    message: String,
+    hint: Option<String>,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: None }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Puts what was being done in front of the message.
+    pub fn context(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+}
+
+/// For `map_err`: "cannot {action} `{path}`: {cause}".
+pub fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Failure {
+    move |cause| Failure::new(format!("cannot {action} `{}`: {cause}", path.display()))
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error: {}", self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
+    }
+}
+
+impl<E: Error + 'static> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let causes = || std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+        let mut message = error.to_string();
+        for cause in causes().map(ToString::to_string) {
+            if !message.contains(&cause) {
+                message = format!("{message}: {cause}");
+            }
+        }
+        Self { message, hint: causes().find_map(usual_hint).map(String::from) }
+    }
+}
+
+/// The libraries know nothing of commands and flags, so their errors get their hints here.
+fn usual_hint(error: &(dyn Error + 'static)) -> Option<&'static str> {
+    if let Some(error) = error.downcast_ref() {
+        return package_hint(error);
+    }
+    if let Some(error) = error.downcast_ref() {
+        return match error {
+            PublishError::Package(error) => package_hint(error),
+            PublishError::VersionTaken { .. } => {
+                Some("a release never changes: `xworld publish` builds the next free version")
+            }
+            PublishError::Damaged { .. } => Some("remove that folder, then publish again"),
+            PublishError::NotLive { .. } => {
+                Some("publish without `--live`: running matches then finish on their own version")
+            }
+            _ => None,
+        };
+    }
+    match error.downcast_ref()? {
+        KeyError::Exists { .. } => Some("name another file with `xworld keygen --out FILE`"),
+        KeyError::NotPrivate { .. } => Some("`--key` takes the file without `.pub`"),
+        KeyError::NotPublic { .. } => Some("`--trust` takes the `.pub` file"),
+        _ => None,
+    }
+}
+
+fn package_hint(error: &PackageError) -> Option<&'static str> {
+    Some(match error {
+        PackageError::NotAPackage { .. } => "`xworld build` writes `dist/<gameId>/<version>`",
+        PackageError::Unsigned | PackageError::MalformedSignature => "run `xworld sign` on it",
+        PackageError::Untrusted { .. } => "pass the signer's public key with `--trust FILE.pub`",
+        PackageError::Changed { .. }
+        | PackageError::Missing { .. }
+        | PackageError::Unlisted { .. } => {
+            "get a fresh copy or, if the change is yours, run `xworld sign` on it again"
+        }
+        PackageError::Litter { .. } => "remove it from the package",
+        PackageError::BadPath { .. } | PackageError::CaseClash { .. } => "rename the file",
+        PackageError::NewerFramework { .. } => "update XWorld",
+        PackageError::AbiMismatch { .. } => "build the game with the XWorld that will run it",
+        PackageError::NoLibrary { .. } => "run `xworld build` on a machine of this kind",
+        _ => return None,
+    })
+}

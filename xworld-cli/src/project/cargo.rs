@@ -1,0 +1,230 @@
+//! Asking cargo about a game's crate, and compiling it for the server and for players.
+
+use std::env::{self, consts::DLL_EXTENSION};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use xworld_host::package::HOST_TARGET;
+
+use crate::failure::{Failure, Result, cannot};
+use crate::report;
+
+/// Both sides are built with this one profile, and differ only by flags for their target. Cargo
+/// then compiles proc macros and build scripts once, and the rules overflow alike on both sides.
+const PROFILE: [&str; 5] =
+    ["inherits='release'", "lto=false", "incremental=false", "panic='unwind'", "strip='debuginfo'"];
+
+/// Whom a build is for.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Server,
+    Players,
+}
+
+impl Side {
+    fn target(self) -> &'static str {
+        match self {
+            Side::Server => HOST_TARGET,
+            Side::Players => "wasm32-unknown-unknown",
+        }
+    }
+
+    fn extension(self) -> &'static str {
+        match self {
+            Side::Server => DLL_EXTENSION,
+            Side::Players => "wasm",
+        }
+    }
+
+    fn flags_for_every_crate(self) -> &'static [&'static str] {
+        match self {
+            // A panic must end one room, not the worker.
+            Side::Server => &["-Cpanic=unwind"],
+            Side::Players => &[
+                "-Copt-level=z",
+                "-Ccodegen-units=1",
+                "-Cembed-bitcode=yes",
+                "-Cpanic=abort",
+                "-Cstrip=symbols",
+            ],
+        }
+    }
+
+    fn flags_for_the_game(self) -> &'static [&'static str] {
+        match self {
+            Side::Server => &[],
+            Side::Players => &["-Clto=fat"],
+        }
+    }
+}
+
+/// What cargo knows of a game's crate.
+pub struct Crate {
+    pub name: String,
+    pub description: Option<String>,
+    /// `[package.metadata]`
+    pub metadata: Value,
+    pub library_name: String,
+    pub target_dir: PathBuf,
+    dir: PathBuf,
+    id: String,
+    workspace_root: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Workspace {
+    packages: Vec<Member>,
+    target_directory: PathBuf,
+    workspace_root: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Member {
+    id: String,
+    name: String,
+    description: Option<String>,
+    manifest_path: PathBuf,
+    metadata: Value,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+/// The one kind of cargo's messages that has both of these fields.
+#[derive(Deserialize)]
+struct Artifact {
+    package_id: String,
+    filenames: Vec<PathBuf>,
+}
+
+impl Crate {
+    pub fn read(dir: &Path) -> Result<Self> {
+        let not_a_game = |problem: &str| {
+            Failure::new(problem).hint("run this in a game's folder; `xworld new NAME` makes one")
+        };
+        let manifest = fs::canonicalize(dir.join("Cargo.toml"))
+            .map_err(|_| not_a_game("there is no `Cargo.toml` in this folder"))?;
+        let json = stdout_of(
+            tool("cargo", dir).args(["metadata", "--no-deps", "--format-version=1"]),
+            "cargo cannot read `Cargo.toml`",
+        )?;
+        let Workspace { packages, target_directory, workspace_root } = serde_json::from_str(&json)?;
+        let Member { id, name, description, metadata, targets, .. } = packages
+            .into_iter()
+            .find(|member| member.manifest_path.canonicalize().is_ok_and(|path| path == manifest))
+            .ok_or_else(|| not_a_game("`Cargo.toml` is a workspace's, with no `[package]`"))?;
+        let library = targets
+            .into_iter()
+            .find(|target| target.kind.iter().any(|kind| kind.ends_with("lib")))
+            .ok_or_else(|| not_a_game(&format!("the crate `{name}` has no `src/lib.rs`")))?;
+        Ok(Self {
+            name,
+            description,
+            metadata,
+            library_name: library.name,
+            target_dir: target_directory,
+            dir: dir.into(),
+            id,
+            workspace_root,
+        })
+    }
+
+    /// Returns the path of the library or the wasm. Cargo's progress and errors go to stderr.
+    pub fn compile(&self, side: Side, version: u32) -> Result<PathBuf> {
+        let mut cargo = tool("cargo", &self.dir);
+        cargo
+            .args(["rustc", "--lib", "--crate-type=cdylib", "--profile=xworld"])
+            .args(["--target", side.target(), "--message-format=json-render-diagnostics"])
+            .args(PROFILE.map(|setting| format!("--config=profile.xworld.{setting}")))
+            .env("XWORLD_GAME_VERSION", version.to_string());
+
+        // Paths end up in panic messages. Without them, any machine builds the same bytes.
+        let mut flags = Vec::from_iter(side.flags_for_every_crate().iter().map(|f| f.to_string()));
+        flags.extend(cargo_home().map(|home| remap(&home, "cargo")));
+        flags.push(remap(&self.target_dir, "target"));
+        add_rustflags(&mut cargo, side.target(), flags);
+        // For the game alone, or games that share a target folder could not share dependencies.
+        cargo.arg("--").arg(remap(&self.workspace_root, ".")).args(side.flags_for_the_game());
+
+        let failed = format!("`{}` did not compile for {}", self.name, side.target());
+        let messages = stdout_of(&mut cargo, &failed)?;
+        let artifacts = messages.lines().filter_map(|line| serde_json::from_str(line).ok());
+        artifacts
+            .filter(|artifact: &Artifact| artifact.package_id == self.id)
+            .flat_map(|artifact| artifact.filenames)
+            .find(|file| file.extension().is_some_and(|extension| extension == side.extension()))
+            .ok_or_else(|| Failure::new(format!("cargo built no library for {}", side.target())))
+    }
+}
+
+/// Installs a side's standard library through rustup, unless the game's toolchain has it.
+pub fn add_target_if_missing(dir: &Path, side: Side) -> Result {
+    let target = side.target();
+    let libraries = stdout_of(
+        tool("rustc", dir).args(["--print=target-libdir", "--target", target]),
+        "rustc cannot say where its libraries are",
+    )?;
+    if Path::new(libraries.trim_end()).is_dir() {
+        return Ok(());
+    }
+    report::status("Adding", format!("the `{target}` target with rustup"));
+    let problem = match tool("rustup", dir).args(["target", "add", target]).output() {
+        Ok(output) if output.status.success() => return Ok(()),
+        Ok(_) => "rustup could not add it".to_owned(),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => "there is no rustup".to_owned(),
+        Err(error) => format!("rustup did not start: {error}"),
+    };
+    Err(Failure::new(format!("Rust's `{target}` target is not installed, and {problem}")).hint(
+        "install that target from where you got Rust, or install Rust from https://rustup.rs",
+    ))
+}
+
+/// Cargo takes flags from the environment or from its configuration, never both, so ours have to
+/// join the author's wherever those are.
+fn add_rustflags(cargo: &mut Command, target: &str, ours: Vec<String>) {
+    const SEPARATOR: &str = "\x1f";
+    let theirs = env::var("CARGO_ENCODED_RUSTFLAGS").or_else(|_| {
+        env::var("RUSTFLAGS").map(|flags| Vec::from_iter(flags.split_whitespace()).join(SEPARATOR))
+    });
+    match theirs {
+        Ok(theirs) => {
+            let all = Vec::from_iter([theirs].into_iter().filter(|f| !f.is_empty()).chain(ours));
+            cargo.env("CARGO_ENCODED_RUSTFLAGS", all.join(SEPARATOR))
+        }
+        // A JSON array of strings is valid TOML.
+        Err(_) => cargo.arg(format!("--config=target.{target}.rustflags={}", json!(ours))),
+    };
+}
+
+fn remap(path: &Path, to: &str) -> String {
+    format!("--remap-path-prefix={}={to}", path.display())
+}
+
+fn cargo_home() -> Option<PathBuf> {
+    env::var_os("CARGO_HOME").map(PathBuf::from).or(env::home_dir().map(|home| home.join(".cargo")))
+}
+
+/// Runs in the game's folder, so that its `rust-toolchain.toml` and `.cargo/` apply.
+fn tool(program: &str, dir: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir).stderr(Stdio::inherit());
+    command
+}
+
+fn stdout_of(command: &mut Command, failed: &str) -> Result<String> {
+    let output = command.output().map_err(|cause| {
+        cannot("run", command.get_program().as_ref())(cause)
+            .hint("building a game needs Rust, from https://rustup.rs")
+    })?;
+    if !output.status.success() {
+        return Err(Failure::new(failed).hint("the messages above say why"));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

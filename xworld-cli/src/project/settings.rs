@@ -1,0 +1,137 @@
+//! `[package.metadata.xworld]`: a game's settings, which become its `game.json`.
+
+use std::ops::RangeInclusive;
+
+use serde::Deserialize;
+use serde_json::Value;
+use xworld_host::package::{Manifest, WhenAbsent, is_game_id};
+
+use crate::failure::{Failure, Result};
+
+const TABLE: &str = "`[package.metadata.xworld]`";
+const KEYS: [&str; 7] = [
+    "game-id",
+    "title",
+    "player-count",
+    "tick-rate-hz",
+    "ai-fallback-seconds",
+    "reconnect-seconds",
+    "when-absent",
+];
+
+/// What the author wrote. The defaults for the AI wait until the game says whether it has one.
+#[derive(Debug)]
+pub struct Settings {
+    manifest: Manifest,
+    /// `Some(None)` is `false`.
+    ai_fallback_seconds: Option<Option<u32>>,
+    when_absent: Option<WhenAbsent>,
+}
+
+impl Settings {
+    /// Reads them from a crate's name, description and `[package.metadata]`.
+    pub fn read(package: &str, description: Option<&str>, metadata: &Value) -> Result<Self> {
+        let Some(table) = metadata["xworld"].as_object() else {
+            return Err(Failure::new(format!("`{package}` is not a game: it has no {TABLE}"))
+                .hint("add that table to `Cargo.toml`, with a line such as `player-count = 2`"));
+        };
+        let mut manifest = Manifest::new(package, 1);
+        manifest.title = title_of(metadata["xworld"]["game-id"].as_str().unwrap_or(package));
+        manifest.description = description.unwrap_or_default().trim().into();
+        let mut settings = Self { manifest, ai_fallback_seconds: None, when_absent: None };
+        for (key, value) in table {
+            settings.set(&Setting { key, value })?;
+        }
+        if !is_game_id(settings.game_id()) {
+            return Err(Failure::new(format!("`{}` cannot be a game's id", settings.game_id()))
+                .hint(format!("set `game-id` in {TABLE} to 1 to 64 letters, digits, `-` or `_`")));
+        }
+        Ok(settings)
+    }
+
+    pub fn game_id(&self) -> &str {
+        &self.manifest.game_id
+    }
+
+    pub fn manifest(&self, version: u32) -> Result<Manifest> {
+        Ok(Manifest {
+            version,
+            ai_fallback_seconds: self.ai_fallback_seconds.unwrap_or(Some(15)),
+            when_absent: self.when_absent.unwrap_or(WhenAbsent::Ai),
+            ..self.manifest.clone()
+        })
+    }
+
+    fn set(&mut self, setting: &Setting) -> Result {
+        let manifest = &mut self.manifest;
+        match setting.key {
+            "game-id" => manifest.game_id = setting.text()?,
+            "title" => manifest.title = setting.text()?,
+            "player-count" => {
+                manifest.player_count = setting.number(Manifest::PLAYER_COUNTS)? as u8
+            }
+            "tick-rate-hz" => manifest.tick_rate_hz = setting.number(Manifest::TICK_RATES_HZ)?,
+            "reconnect-seconds" => {
+                manifest.reconnect_seconds = setting.number(Manifest::WAITS_SECONDS)?;
+            }
+            "ai-fallback-seconds" if *setting.value == false => {
+                self.ai_fallback_seconds = Some(None);
+            }
+            "ai-fallback-seconds" => {
+                let seconds = setting.number(Manifest::WAITS_SECONDS);
+                let seconds =
+                    seconds.map_err(|e| e.hint("`false` means that the AI never joins"))?;
+                self.ai_fallback_seconds = Some(Some(seconds));
+            }
+            "when-absent" => {
+                let choice = WhenAbsent::deserialize(setting.value);
+                self.when_absent = Some(choice.map_err(|_| setting.wrong(r#""ai" or "forfeit""#))?);
+            }
+            unknown => return Err(unknown_key(unknown)),
+        }
+        Ok(())
+    }
+}
+
+/// `space-duel` gives `Space Duel`.
+pub fn title_of(name: &str) -> String {
+    let words = name.split(['-', '_']).filter_map(|word| {
+        let mut letters = word.chars();
+        Some(letters.next()?.to_uppercase().chain(letters).collect::<String>())
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+struct Setting<'a> {
+    key: &'a str,
+    value: &'a Value,
+}
+
+impl Setting<'_> {
+    fn text(&self) -> Result<String> {
+        let text = self.value.as_str().filter(|text| !text.trim().is_empty());
+        text.map(String::from).ok_or_else(|| self.wrong("a string that is not empty"))
+    }
+
+    fn number(&self, range: RangeInclusive<u32>) -> Result<u32> {
+        u32::deserialize(self.value).ok().filter(|number| range.contains(number)).ok_or_else(|| {
+            self.wrong(&format!("a whole number from {} to {}", range.start(), range.end()))
+        })
+    }
+
+    fn wrong(&self, expected: &str) -> Failure {
+        let Self { key, value } = self;
+        Failure::new(format!("`{key}` in {TABLE} must be {expected}, but it is {value}"))
+    }
+}
+
+fn unknown_key(key: &str) -> Failure {
+    let likeness = |known: &str| strsim::jaro(&key.to_lowercase(), known);
+    let closest = KEYS.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let hint = match closest.filter(|known| likeness(known) > 0.75) {
+        _ if key == "description" => "it belongs under `[package]`".to_owned(),
+        Some(known) => format!("did you mean `{known}`?"),
+        None => format!("the settings are `{}`", KEYS.join("`, `")),
+    };
+    Failure::new(format!("{TABLE} has no setting `{key}`")).hint(hint)
+}

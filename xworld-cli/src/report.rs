@@ -1,0 +1,18 @@
+//! Progress on stderr, lined up with cargo's, whose output comes in between.
+
+use std::fmt::Display;
+
+/// Says what is being done, or has been.
+pub fn status(verb: &str, what: impl Display) {
+    eprintln!("{verb:>12} {what}");
+}
+
+/// A number of bytes, as a person would say it.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        0..1_000 => format!("{bytes} B"),
+        1_000..1_000_000 => format!("{:.0} KB", bytes as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.2} GB", bytes as f64 / 1e9),
+    }
+}

@@ -1,0 +1,105 @@
+//! What belongs to the person running the command: their folders, their key, and whom they trust.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use xworld_host::package::{KeyError, PublicKey, SigningKey, TrustedKeys};
+
+use crate::failure::{Failure, Result, cannot};
+use crate::report;
+
+/// The `--trust` flag.
+#[derive(clap::Args, Default)]
+pub struct TrustArgs {
+    /// Also trust packages signed with this public key (your own key is always trusted)
+    #[arg(long = "trust", value_name = "FILE.pub")]
+    files: Vec<PathBuf>,
+}
+
+impl TrustArgs {
+    /// The named keys, and the user's own if they have one.
+    pub fn keys(&self) -> Result<TrustedKeys> {
+        let mut keys = TrustedKeys::default();
+        for file in &self.files {
+            keys.insert(PublicKey::load(file)?);
+        }
+        // A service account may have no home, and so no key.
+        if let Some(own) = key_path().ok().filter(|path| path.exists()) {
+            keys.insert(load_own_key(&own)?.public_key());
+        }
+        Ok(keys)
+    }
+}
+
+/// The `--key` flag.
+#[derive(clap::Args, Default)]
+pub struct KeyArgs {
+    /// The private key to sign with [default: your own, made when it is first needed]
+    #[arg(long = "key", value_name = "FILE")]
+    file: Option<PathBuf>,
+}
+
+impl KeyArgs {
+    /// The named key, if the flag was given.
+    pub fn named(&self) -> Result<Option<SigningKey>> {
+        Ok(self.file.as_ref().map(SigningKey::load).transpose()?)
+    }
+
+    /// The named key, or else the user's own, which the first signing makes.
+    pub fn signing_key(&self) -> Result<SigningKey> {
+        if let Some(key) = self.named()? {
+            return Ok(key);
+        }
+        let path = key_path()?;
+        if !path.exists() {
+            match create_key(&path) {
+                Ok(()) => report::status("Created", format!("your key `{}`", path.display())),
+                // Another command made it in the meantime.
+                Err(_) if path.exists() => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        load_own_key(&path)
+    }
+}
+
+fn load_own_key(path: &Path) -> Result<SigningKey> {
+    SigningKey::load(path).map_err(|error| {
+        Failure::from(error).hint("restore that file, or move it away and run `xworld keygen`")
+    })
+}
+
+/// Writes a new key to `path` and its public half beside it. Neither file may exist.
+pub fn create_key(path: &Path) -> Result {
+    let public = public_key_path(path);
+    if let Some(taken) = [path, &public].into_iter().find(|file| file.exists()) {
+        return Err(KeyError::Exists { path: taken.into() }.into());
+    }
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(cannot("create", folder))?;
+    }
+    let key = SigningKey::generate()?;
+    key.save(path)?;
+    Ok(key.public_key().save(public)?)
+}
+
+pub fn public_key_path(private: &Path) -> PathBuf {
+    private.with_added_extension("pub")
+}
+
+/// Where the user's own key is, or would be.
+pub fn key_path() -> Result<PathBuf> {
+    Ok(own_dir("XWORLD_CONFIG_DIR", dirs::config_dir())?.join("signing.key"))
+}
+
+/// For files that can be made again.
+pub fn cache_dir() -> Result<PathBuf> {
+    own_dir("XWORLD_CACHE_DIR", dirs::cache_dir())
+}
+
+fn own_dir(variable: &str, usual_parent: Option<PathBuf>) -> Result<PathBuf> {
+    let chosen = env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    chosen.or(usual_parent.map(|parent| parent.join("xworld"))).ok_or_else(|| {
+        Failure::new("cannot find your home folder").hint(format!("set `{variable}` to a folder"))
+    })
+}
