@@ -36,6 +36,8 @@ mod manifest;
 mod signing;
 mod source;
 mod store;
+#[cfg(test)]
+mod tests;
 mod verified;
 
 #[cfg(feature = "zip")]
