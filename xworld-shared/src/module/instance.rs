@@ -178,6 +178,15 @@ impl<R: ServerRoom> Instance<R> {
                 self.ctx.facts.saved = saved;
                 self.phase = Phase::Ended { settled: false };
             }
+            Event::Input { seat, opcode, bytes } => {
+                self.ctx.facts.inputs[seat] += 1;
+                let input = self.ctx.facts.inputs[seat];
+                if self.phase != Phase::Running {
+                    let refused = Output::Refused { input, reason: "the match is over" };
+                    return self.ctx.output(seat.into(), refused);
+                }
+                self.input(seat, Some(input), Message { opcode, bytes }, progress);
+            }
             _ if self.phase != Phase::Running => {}
             Event::Start(setup) => self.start(Facts::new(*setup), progress),
             Event::Tick => {
@@ -190,11 +199,6 @@ impl<R: ServerRoom> Instance<R> {
                 self.hook(progress, |room, ctx| room.on_tick(dt, ctx));
             }
             Event::Wait { ms } => self.pass_time(self.ctx.facts.now_us + ms * 1000, progress),
-            Event::Input { seat, opcode, bytes } => {
-                self.ctx.facts.inputs[seat] += 1;
-                let number = self.ctx.facts.inputs[seat];
-                self.input(seat, Some(number), Message { opcode, bytes }, progress);
-            }
             Event::AiInput { seat, opcode, bytes } => {
                 self.input(seat, None, Message { opcode, bytes }, progress);
             }

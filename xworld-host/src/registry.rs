@@ -1,0 +1,250 @@
+//! Which versions of which games are loaded, and which are offered for new matches.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use xworld_shared::abi::{AiSupport, Description};
+
+use crate::package::{Manifest, Package, PackageError, TrustedKeys, WhenAbsent};
+use crate::worker::{self, Launcher, Worker, WorkerError, WorkerOptions};
+
+/// The games of a host. Clones share them.
+///
+/// Each game has one version on offer, which stays loaded. Any other version stays loaded exactly
+/// as long as a room, or a [`Module`] of yours, holds it.
+#[derive(Clone)]
+pub struct Registry {
+    trusted: Arc<TrustedKeys>,
+    options: WorkerOptions,
+    games: Arc<Mutex<BTreeMap<String, Versions>>>,
+}
+
+#[derive(Default)]
+struct Versions {
+    offered: Option<Module>,
+    loaded: BTreeMap<u32, Weak<Loaded>>,
+}
+
+/// A hold on one loaded version. There is nothing to release: dropping the last hold unloads it.
+#[derive(Clone)]
+pub struct Module(Arc<Loaded>);
+
+struct Loaded {
+    /// Workers that have no rooms just now. They end with the module.
+    idle: Mutex<Vec<Worker>>,
+    launcher: Launcher,
+    package: Package,
+    description: Description,
+}
+
+/// Why a version was not loaded. The registry is as it was.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    /// The package failed verification, or is not for this host.
+    #[error(transparent)]
+    Package(#[from] PackageError),
+    /// The library did not start.
+    #[error("`{game}` version {version} did not start: {cause}")]
+    Start {
+        /// The game's id.
+        game: String,
+        /// The version.
+        version: u32,
+        /// What went wrong.
+        cause: WorkerError,
+    },
+    /// A different package is loaded under the same number.
+    #[error("`{game}` version {version} is already loaded, with other contents")]
+    VersionTaken {
+        /// The game's id.
+        game: String,
+        /// The version.
+        version: u32,
+    },
+}
+
+impl Registry {
+    /// An empty registry, which loads packages that one of `trusted` has signed.
+    pub fn new(trusted: TrustedKeys) -> Registry {
+        Registry::with_options(trusted, WorkerOptions::default())
+    }
+
+    /// The same, with other limits for its workers.
+    pub fn with_options(trusted: TrustedKeys, options: WorkerOptions) -> Registry {
+        Registry { trusted: trusted.into(), options, games: Arc::default() }
+    }
+
+    /// The keys that it trusts.
+    pub fn trusted(&self) -> &TrustedKeys {
+        &self.trusted
+    }
+
+    /// Verifies and loads a package, and offers it unless a later version is on offer.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Module, LoadError> {
+        let module = self.open(Package::verify(path, &self.trusted)?)?;
+        let mut games = self.games.lock();
+        let offered = &mut games.entry(module.game_id().into()).or_default().offered;
+        if offered.as_ref().is_none_or(|offered| offered.version() < module.version()) {
+            *offered = Some(module.clone());
+        }
+        Ok(module)
+    }
+
+    /// Loads a package without offering it.
+    pub fn open(&self, package: Package) -> Result<Module, LoadError> {
+        if !self.trusted.iter().any(|key| *key == package.signer()) {
+            return Err(PackageError::Untrusted { trusted: self.trusted.iter().len() }.into());
+        }
+        let (game, version, digest) =
+            (package.manifest().game_id.clone(), package.manifest().version, package.digest());
+        let fresh = match self.version(&game, version) {
+            Some(module) => module,
+            None => Module::start(package, self.options.clone())?,
+        };
+        let mut games = self.games.lock();
+        let loaded = &mut games.entry(game.clone()).or_default().loaded;
+        loaded.retain(|_, module| module.strong_count() > 0);
+        // Another thread may have loaded it meanwhile.
+        let module = loaded.get(&version).and_then(Weak::upgrade).map_or(fresh, Module);
+        loaded.insert(version, Arc::downgrade(&module.0));
+        if module.package().digest() == digest {
+            Ok(module)
+        } else {
+            Err(LoadError::VersionTaken { game, version })
+        }
+    }
+
+    /// Makes `module` the version that new matches use, even if it is an earlier one.
+    pub fn offer(&self, module: &Module) {
+        self.games.lock().entry(module.game_id().into()).or_default().offered =
+            Some(module.clone());
+    }
+
+    /// Offers no version of `game`. Its running matches go on.
+    pub fn withdraw(&self, game: &str) {
+        self.games.lock().get_mut(game).and_then(|versions| versions.offered.take());
+    }
+
+    /// The version of `game` that is on offer.
+    pub fn offered(&self, game: &str) -> Option<Module> {
+        self.games.lock().get(game)?.offered.clone()
+    }
+
+    /// A version, if it is loaded.
+    pub fn version(&self, game: &str, version: u32) -> Option<Module> {
+        self.games.lock().get(game)?.loaded.get(&version)?.upgrade().map(Module)
+    }
+
+    /// The loaded versions of `game`, ascending.
+    pub fn loaded(&self, game: &str) -> Vec<u32> {
+        self.games.lock().get(game).map_or_else(Vec::new, Versions::loaded)
+    }
+
+    /// The ids of the games that have a version loaded, sorted.
+    pub fn games(&self) -> Vec<String> {
+        let games = self.games.lock();
+        games
+            .iter()
+            .filter(|(_, versions)| !versions.loaded().is_empty())
+            .map(|(id, _)| id.clone())
+            .collect()
+    }
+}
+
+impl Versions {
+    fn loaded(&self) -> Vec<u32> {
+        self.loaded
+            .iter()
+            .filter(|(_, module)| module.strong_count() > 0)
+            .map(|(version, _)| *version)
+            .collect()
+    }
+}
+
+impl Module {
+    fn start(package: Package, options: WorkerOptions) -> Result<Module, LoadError> {
+        package.check_runnable()?;
+        let Manifest { game_id, version, server_entry_type, .. } = package.manifest();
+        let failed = |cause| LoadError::Start { game: game_id.clone(), version: *version, cause };
+        let launcher = Launcher::new(&package.server_library()?, server_entry_type, options);
+        let launcher = launcher.map_err(|error| failed(error.into()))?;
+        let (description, worker) = worker::describe_with(&launcher).map_err(failed)?;
+        Ok(Module(Arc::new(Loaded {
+            idle: Mutex::new(vec![worker]),
+            launcher,
+            package,
+            description,
+        })))
+    }
+
+    /// The game's id.
+    pub fn game_id(&self) -> &str {
+        &self.manifest().game_id
+    }
+
+    /// The version.
+    pub fn version(&self) -> u32 {
+        self.manifest().version
+    }
+
+    /// What its `game.json` says.
+    pub fn manifest(&self) -> &Manifest {
+        self.0.package.manifest()
+    }
+
+    /// Its package.
+    pub fn package(&self) -> &Package {
+        &self.0.package
+    }
+
+    /// What its library says of itself.
+    pub fn description(&self) -> &Description {
+        &self.0.description
+    }
+
+    /// How long a queue waits before the AI fills its empty seats, if it ever does.
+    pub fn ai_fallback(&self) -> Option<Duration> {
+        let seconds = self.manifest().ai_fallback_seconds.filter(|_| self.has_ai());
+        seconds.map(|seconds| Duration::from_secs(seconds.into()))
+    }
+
+    /// Whether the AI takes over from an absent player.
+    pub(crate) fn ai_covers(&self) -> bool {
+        self.manifest().when_absent == WhenAbsent::Ai && self.has_ai()
+    }
+
+    fn has_ai(&self) -> bool {
+        self.description().ai != AiSupport::Missing
+    }
+
+    pub(crate) fn take_worker(&self) -> io::Result<Worker> {
+        let idle = self.0.idle.lock().pop();
+        idle.map_or_else(|| self.spawn_worker(), Ok)
+    }
+
+    pub(crate) fn spawn_worker(&self) -> io::Result<Worker> {
+        self.0.launcher.spawn()
+    }
+
+    pub(crate) fn keep_worker(&self, worker: Worker) {
+        self.0.idle.lock().push(worker);
+    }
+}
+
+/// Whether both hold the same loaded version.
+impl PartialEq for Module {
+    fn eq(&self, other: &Module) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "`{}` version {}", self.game_id(), self.version())
+    }
+}
