@@ -222,6 +222,11 @@ impl Module {
         self.description().ai != AiSupport::Missing
     }
 
+    /// Whether dropping this hold would unload the version.
+    pub(crate) fn is_held_only_by_caller(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+    }
+
     pub(crate) fn take_worker(&self) -> io::Result<Worker> {
         let idle = self.0.idle.lock().pop();
         idle.map_or_else(|| self.spawn_worker(), Ok)

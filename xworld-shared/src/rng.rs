@@ -28,9 +28,14 @@ impl Rng {
 
     /// A stream from a short seed, for tests.
     pub fn from_number(seed: u64) -> Rng {
+        Rng::new(Rng::widen_seed(seed))
+    }
+
+    /// The full seed that a short one stands for.
+    pub fn widen_seed(seed: u64) -> [u8; 32] {
         let mut bytes = [0; 32];
         bytes[..8].copy_from_slice(&seed.to_le_bytes());
-        Rng::new(bytes)
+        bytes
     }
 
     /// 64 random bits.

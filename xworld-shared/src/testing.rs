@@ -7,7 +7,7 @@ use crate::abi::{Event, Output, Progress, Report, Settlement, Setup, tick_time_u
 use crate::game::{GameRoom, OPCODE};
 use crate::module::{Ai, Instance, Tools};
 use crate::{
-    Bot, Game, Json, Player, Refusal, Seat, SeatChange, SeatSet, ServerRoom, Viewer, codec,
+    Bot, Game, Json, Player, Refusal, Rng, Seat, SeatChange, SeatSet, ServerRoom, Viewer, codec,
 };
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -64,9 +64,8 @@ impl<R: ServerRoom> Room<R> {
             refusal: None,
             settlement: None,
         };
-        let mut setup = Setup { tick_rate_hz, options, ..Setup::default() };
-        setup.seed[..8].copy_from_slice(&seed.to_le_bytes());
-        (setup.saved, setup.players) = (vec![Default::default(); players.len()], players);
+        let saved = vec![Default::default(); players.len()];
+        let setup = Setup { seed: Rng::widen_seed(seed), tick_rate_hz, options, players, saved };
         room.run(&codec::encode(&Event::Start(setup.into())));
         room
     }

@@ -1,0 +1,454 @@
+//! Rooms with no network, no async runtime and a clock that the caller moves.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::{Events, Poll};
+use xworld_shared::wire::{MAX_INPUT_BYTES, Presence, ServerMessage};
+use xworld_shared::{Json, Player, Rng, Seat, SeatSet, codec, delta};
+
+use crate::rooms::{NewRoom, Notice, Pace, Parcel, Patched, RoomKey, Rooms};
+use crate::storage::{
+    FinishedMatch, MatchResult, MemoryStorage, Retention, Saved, Storage, StorageError,
+};
+use crate::{Module, Registry};
+
+/// Runs rooms in workers, as a server does, with the same containment of faults. It keeps no
+/// journal on disk, so its rooms end with it.
+///
+/// Messages wait until [`advance`](Self::advance) or [`take_outputs`](Self::take_outputs), which
+/// run them in one batch for each version and block until that is done.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use xworld_host::package::PublicKey;
+/// use xworld_host::{Player, Registry, RoomHost, RoomSpec, Seat};
+///
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let registry = Registry::new([PublicKey::load("studio.key.pub")?].into_iter().collect());
+/// registry.load("games/hello/1")?;
+///
+/// let mut host = RoomHost::new(&registry)?;
+/// host.create_room(RoomSpec::new("first", "hello", [Player::human("a", "A")]).seed(7))?;
+/// host.send("first", Seat(0), 1, &5i32.to_le_bytes())?;
+/// host.advance(Duration::from_secs(1))?;
+/// for output in host.take_outputs()? {
+///     println!("{output:?}");
+/// }
+/// # Ok(())
+/// # }
+/// ```
+pub struct RoomHost {
+    registry: Registry,
+    storage: Box<dyn Storage>,
+    poll: Poll,
+    events: Events,
+    rooms: Rooms,
+    now_us: u64,
+    keys: HashMap<Arc<str>, RoomKey>,
+    audiences: HashMap<RoomKey, Audience>,
+    parcel: Parcel,
+    /// Ended rooms whose results storage has not taken yet.
+    unstored: Vec<(RoomKey, FinishedMatch)>,
+    outputs: Vec<RoomOutput>,
+}
+
+/// A room's id, and the view that each seat was last sent.
+struct Audience {
+    id: Arc<str>,
+    views: Vec<Arc<[u8]>>,
+}
+
+/// What a room starts from.
+#[derive(Clone, Debug)]
+pub struct RoomSpec {
+    id: String,
+    game: String,
+    module: Option<Module>,
+    players: Vec<Player>,
+    seed: Option<[u8; 32]>,
+    options: Json,
+}
+
+impl RoomSpec {
+    /// A room of the version of `game` that is on offer, with a secret seed.
+    pub fn new(
+        id: impl Into<String>,
+        game: impl Into<String>,
+        players: impl IntoIterator<Item = Player>,
+    ) -> RoomSpec {
+        let players = players.into_iter().collect();
+        RoomSpec {
+            id: id.into(),
+            game: game.into(),
+            module: None,
+            players,
+            seed: None,
+            options: Json::default(),
+        }
+    }
+
+    /// Uses this version, on offer or not.
+    pub fn module(self, module: Module) -> RoomSpec {
+        RoomSpec { module: Some(module), ..self }
+    }
+
+    /// Makes the room's random numbers repeatable, and so guessable.
+    pub fn seed(self, seed: u64) -> RoomSpec {
+        RoomSpec { seed: Some(Rng::widen_seed(seed)), ..self }
+    }
+
+    /// Options for the game to read.
+    pub fn options(self, options: Json) -> RoomSpec {
+        RoomSpec { options, ..self }
+    }
+}
+
+/// Something that came out of a room.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RoomOutput {
+    /// The room's id.
+    pub room: Arc<str>,
+    /// What it was.
+    pub kind: OutputKind,
+}
+
+/// What can come out of a room. A game's views and events are read with [`codec::decode`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum OutputKind {
+    /// A room's message or reply, or a game's event.
+    Message { to: SeatSet, opcode: u16, bytes: Vec<u8> },
+    /// A whole view, which has changed.
+    View { to: SeatSet, bytes: Arc<[u8]> },
+    /// The rules turned down the seat's input of this number, counting from 1.
+    Refused { seat: Seat, input: u32, reason: String },
+    /// A live patch has moved the room, or left it.
+    Patched(Patched),
+    /// The room is gone, and this is in storage.
+    Ended(MatchResult),
+}
+
+/// Why a [`RoomHost`] did not do as asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum RoomError {
+    #[error("no version of `{0}` is on offer")]
+    UnknownGame(String),
+    #[error("there is no room `{0}`")]
+    UnknownRoom(String),
+    #[error("the room id `{0}` is taken")]
+    DuplicateRoom(String),
+    #[error("`{game}` is for {needed} players, not {given}")]
+    PlayerCount { game: String, needed: u8, given: usize },
+    #[error("the player `{0}` has two seats")]
+    DuplicatePlayer(String),
+    #[error("seat {} of the room `{room}` has no connected player", seat.0)]
+    NoPlayer { room: String, seat: Seat },
+    #[error("a message can have at most {MAX_INPUT_BYTES} bytes, and this one has {0}")]
+    TooLarge(usize),
+    #[error("the room `{room}` did not start: {reason}")]
+    StartFailed { room: String, reason: String },
+    /// Nothing is lost: the next call tries again.
+    #[error("storage failed: {0}")]
+    Storage(#[from] StorageError),
+    #[error("the operating system refused: {0}")]
+    Io(#[from] io::Error),
+}
+
+impl RoomHost {
+    /// A host that keeps results and saved data in memory.
+    pub fn new(registry: &Registry) -> Result<RoomHost, RoomError> {
+        RoomHost::with_storage(registry, MemoryStorage::default())
+    }
+
+    /// A host that keeps them in `storage`.
+    pub fn with_storage(registry: &Registry, storage: impl Storage) -> Result<RoomHost, RoomError> {
+        let poll = Poll::new()?;
+        let pace = Pace { slot_us: 1, most_unconfirmed_ticks: u64::MAX };
+        Ok(RoomHost {
+            registry: registry.clone(),
+            storage: Box::new(storage),
+            rooms: Rooms::new(poll.registry().try_clone()?, pace),
+            poll,
+            events: Events::with_capacity(64),
+            now_us: 0,
+            keys: HashMap::new(),
+            audiences: HashMap::new(),
+            parcel: Parcel::default(),
+            unstored: Vec::new(),
+            outputs: Vec::new(),
+        })
+    }
+
+    /// How many rooms are running.
+    pub fn room_count(&self) -> usize {
+        self.rooms.len()
+    }
+
+    /// The version that a running room is on.
+    pub fn version_of(&self, room: &str) -> Option<u32> {
+        self.keys.get(room).map(|key| self.rooms.header(*key).version)
+    }
+
+    /// Starts a room. Its id becomes the match's, so it must not be that of a stored result either.
+    pub fn create_room(&mut self, spec: RoomSpec) -> Result<(), RoomError> {
+        let RoomSpec { id, game, module, players, seed, options } = spec;
+        if self.keys.contains_key(&*id) || self.storage.result(&id)?.is_some() {
+            return Err(RoomError::DuplicateRoom(id));
+        }
+        let module =
+            module.or_else(|| self.registry.offered(&game)).ok_or(RoomError::UnknownGame(game))?;
+        let (game, needed) = (module.game_id(), module.manifest().player_count);
+        if players.len() != usize::from(needed) {
+            return Err(RoomError::PlayerCount { game: game.into(), needed, given: players.len() });
+        }
+        let mut ids = HashSet::new();
+        if let Some(twice) = players.iter().find(|player| !player.ai && !ids.insert(&player.id)) {
+            return Err(RoomError::DuplicatePlayer(twice.id.clone()));
+        }
+        let with_saved = |player: Player| {
+            let saved =
+                if player.ai { Saved::default() } else { self.storage.saved(game, &player.id)? };
+            Ok((player, saved))
+        };
+        let players = players.into_iter().map(with_saved).collect::<Result<Vec<_>, RoomError>>()?;
+        let audience =
+            Audience { id: id.as_str().into(), views: vec![Arc::default(); players.len()] };
+        let seed = seed.map_or_else(crate::random, Ok)?;
+        let key = self
+            .rooms
+            .open(NewRoom { match_id: id.clone(), module, seed, options, players }, self.now_us);
+        self.keys.insert(audience.id.clone(), key);
+        self.audiences.insert(key, audience);
+
+        let seen = self.outputs.len();
+        self.run()?;
+        let failure = self.outputs[seen..].iter().find_map(|output| match &output.kind {
+            OutputKind::Ended(result) if result.match_id == id => result.aborted.clone(),
+            _ => None,
+        });
+        failure.map_or(Ok(()), |reason| Err(RoomError::StartFailed { room: id, reason }))
+    }
+
+    /// Delivers a player's message. A `Game`'s input is [`codec::encode`]d, with opcode 0. A room
+    /// that has ended ignores it.
+    pub fn send(
+        &mut self,
+        room: &str,
+        seat: Seat,
+        opcode: u16,
+        bytes: &[u8],
+    ) -> Result<(), RoomError> {
+        if bytes.len() > MAX_INPUT_BYTES {
+            return Err(RoomError::TooLarge(bytes.len()));
+        }
+        let is_connected = |presence| presence == Presence::Present;
+        self.with_seat(room, seat, is_connected, |rooms, key, now_us| {
+            rooms.input(key, seat, opcode, bytes, now_us)
+        })
+    }
+
+    /// A player's connection is gone. Their seat is held for the game's `reconnectSeconds`.
+    pub fn disconnect(&mut self, room: &str, seat: Seat) -> Result<(), RoomError> {
+        self.with_seat(room, seat, has_player, |rooms, key, now_us| {
+            rooms.disconnect(key, seat, now_us)
+        })
+    }
+
+    /// A player is back, and is brought up to date.
+    pub fn reconnect(&mut self, room: &str, seat: Seat) -> Result<(), RoomError> {
+        self.with_seat(room, seat, has_player, |rooms, key, now_us| {
+            rooms.connect(key, seat, now_us)
+        })
+    }
+
+    /// A player quits.
+    pub fn leave(&mut self, room: &str, seat: Seat) -> Result<(), RoomError> {
+        self.with_seat(room, seat, has_player, |rooms, key, now_us| rooms.leave(key, seat, now_us))
+    }
+
+    /// Ends a room with no outcome.
+    pub fn abort(&mut self, room: &str, reason: &str) -> Result<(), RoomError> {
+        self.find(room)
+            .map(|key| key.into_iter().for_each(|key| self.rooms.abort(key, reason, self.now_us)))
+    }
+
+    /// Moves every room on an earlier version of `to`'s game to it. Each gives an
+    /// [`OutputKind::Patched`].
+    pub fn patch(&mut self, to: &Module) -> Result<(), RoomError> {
+        self.rooms.patch(to);
+        self.run()
+    }
+
+    /// Moves the clock on, and runs every tick, timer and AI move on the way, in order.
+    pub fn advance(&mut self, time: Duration) -> Result<(), RoomError> {
+        let until_us = self.now_us.saturating_add(time.as_micros().try_into().unwrap_or(u64::MAX));
+        // Waiting messages may set timers.
+        self.run()?;
+        while let Some((due_us, _)) =
+            self.rooms.next_due().filter(|(due_us, _)| *due_us <= until_us)
+        {
+            self.now_us = self.now_us.max(due_us);
+            while let Some((_, key)) =
+                self.rooms.next_due().filter(|(due_us, _)| *due_us <= self.now_us)
+            {
+                self.rooms.advance(key, self.now_us);
+            }
+            self.run()?;
+        }
+        self.now_us = until_us;
+        self.run()
+    }
+
+    /// What has come out of the rooms since the last call, in order.
+    pub fn take_outputs(&mut self) -> Result<Vec<RoomOutput>, RoomError> {
+        self.run()?;
+        Ok(std::mem::take(&mut self.outputs))
+    }
+
+    /// `None` for a room that has ended.
+    fn find(&self, room: &str) -> Result<Option<RoomKey>, RoomError> {
+        match self.keys.get(room) {
+            Some(key) => Ok(Some(*key)),
+            None => self
+                .storage
+                .result(room)?
+                .map(|_| None)
+                .ok_or_else(|| RoomError::UnknownRoom(room.into())),
+        }
+    }
+
+    fn with_seat(
+        &mut self,
+        room: &str,
+        seat: Seat,
+        allowed: fn(Presence) -> bool,
+        act: impl FnOnce(&mut Rooms, RoomKey, u64),
+    ) -> Result<(), RoomError> {
+        let Some(key) = self.find(room)? else { return Ok(()) };
+        if !self
+            .rooms
+            .standing(key)
+            .seats
+            .get(seat.index())
+            .is_some_and(|seat| allowed(seat.presence))
+        {
+            return Err(RoomError::NoPlayer { room: room.into(), seat });
+        }
+        act(&mut self.rooms, key, self.now_us);
+        Ok(())
+    }
+
+    /// Blocks until every event has been run and every result stored.
+    fn run(&mut self) -> Result<(), RoomError> {
+        loop {
+            self.store_results()?;
+            self.rooms.flush();
+            if self.rooms.take_parcel(&mut self.parcel) {
+                self.unpack()?;
+            } else if self.rooms.is_idle() {
+                return Ok(());
+            } else {
+                let wait = self
+                    .rooms
+                    .deadline()
+                    .map_or(Duration::ZERO, |at| at.saturating_duration_since(Instant::now()));
+                match self.poll.poll(&mut self.events, Some(wait)) {
+                    Err(error) if error.kind() != ErrorKind::Interrupted => {
+                        return Err(error.into());
+                    }
+                    _ => {
+                        self.events.iter().for_each(|event| self.rooms.handle_worker(event.token()))
+                    }
+                }
+            }
+        }
+    }
+
+    fn unpack(&mut self) -> Result<(), RoomError> {
+        for (key, to, _, bytes) in self.parcel.outputs.iter() {
+            if let (Some(audience), Ok(message)) =
+                (self.audiences.get_mut(&key), codec::decode(bytes))
+            {
+                let room = audience.id.clone();
+                self.outputs
+                    .extend(audience.read(to, message).map(|kind| RoomOutput { room, kind }));
+            }
+        }
+        self.parcel.outputs.clear();
+        self.parcel.journal.0.clear();
+        let mut chapters = Vec::new();
+        for notice in self.parcel.notices.drain(..) {
+            match notice {
+                Notice::Chapter(chapter) => chapters.push(chapter),
+                Notice::Finished(key, finished) => self.unstored.push((key, *finished)),
+                Notice::Closed(key, result) => {
+                    self.rooms.remove(key);
+                    self.audiences.remove(&key);
+                    let room = self
+                        .keys
+                        .remove_entry(&*result.match_id)
+                        .map(|(id, _)| id)
+                        .unwrap_or_default();
+                    self.outputs.push(RoomOutput { room, kind: OutputKind::Ended(*result) });
+                }
+                Notice::Patched(patched) => {
+                    let room = patched.match_id.as_str().into();
+                    self.outputs.push(RoomOutput { room, kind: OutputKind::Patched(*patched) });
+                }
+                Notice::Left(..) => {}
+            }
+        }
+        if !chapters.is_empty() {
+            self.storage.commit(&chapters, &[])?;
+        }
+        Ok(())
+    }
+
+    fn store_results(&mut self) -> Result<(), RoomError> {
+        if self.unstored.is_empty() {
+            return Ok(());
+        }
+        let matches: Vec<FinishedMatch> =
+            self.unstored.iter().map(|(_, finished)| finished.clone()).collect();
+        let commits = self.storage.commit(&[], &matches)?;
+        for ((key, finished), commit) in self.unstored.drain(..).zip(commits) {
+            self.rooms.committed(key, finished.result, commit);
+        }
+        Ok(self.storage.prune(&Retention::default(), crate::unix_time_ms()).map(drop)?)
+    }
+}
+
+fn has_player(presence: Presence) -> bool {
+    !matches!(presence, Presence::Ai | Presence::Left)
+}
+
+impl Audience {
+    fn read(&mut self, to: SeatSet, message: ServerMessage) -> Option<OutputKind> {
+        let first = to.iter().next()?;
+        let bytes: Arc<[u8]> = match message {
+            ServerMessage::Message { opcode, bytes }
+            | ServerMessage::Reply { opcode, bytes, .. } => {
+                return Some(OutputKind::Message { to, opcode, bytes: bytes.into() });
+            }
+            ServerMessage::InputRefused { input, reason } => {
+                return Some(OutputKind::Refused { seat: first, input, reason: reason.into() });
+            }
+            ServerMessage::Snapshot { view, .. } => view.into(),
+            ServerMessage::Delta { patch, .. } => {
+                let mut view = Vec::new();
+                delta::apply(self.views.get(first.index())?, patch, &mut view).ok()?;
+                view.into()
+            }
+            _ => return None,
+        };
+        let seats = self.views.iter_mut().zip(Seat::first(Seat::LIMIT));
+        seats.filter(|(_, seat)| to.contains(*seat)).for_each(|(view, _)| *view = bytes.clone());
+        Some(OutputKind::View { to, bytes })
+    }
+}

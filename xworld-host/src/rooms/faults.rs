@@ -1,0 +1,80 @@
+//! What happens when a worker dies.
+//!
+//! Every room in it is restored from its transcript. The one that was running is only a suspect,
+//! because a neighbour may have used up the memory or corrupted it. So it moves to a worker of its
+//! own, runs the same events again, and is ended only if that worker dies too.
+
+use std::time::Instant;
+
+use super::{Lane, LaneKey, Notice, RoomKey, Rooms};
+use crate::worker::Death;
+
+/// One kill from outside proves nothing, but the kernel also kills a process for its memory use.
+const KILLS_THAT_CONVICT: u8 = 3;
+
+impl Rooms {
+    pub(super) fn bury(&mut self, key: LaneKey, death: Death) {
+        let lane = &mut self.lanes[key.0];
+        lane.worker = None;
+        lane.drops.clear();
+        let (game, version, solitary) =
+            (lane.module.game_id(), lane.module.version(), lane.solitary);
+        tracing::warn!(
+            game,
+            version,
+            rooms = lane.rooms,
+            "replacing a worker that {}",
+            death.cause
+        );
+
+        let running = death.room.map(|(room, events)| (RoomKey(room), events));
+        let blamed_patch = self.retry_adoptions(key, running.map(|(room, _)| room), &death);
+        let suspect = running.filter(|(room, _)| {
+            self.rooms.get_mut(*room).is_some_and(|room| room.lane == key && room.flight.is_some())
+        });
+        self.lanes[key.0].restarts.note_death(Instant::now(), suspect.is_some() || blamed_patch);
+        match suspect {
+            Some((room, events)) if solitary => self.judge(room, events, &death),
+            Some((room, _)) => self.isolate(room),
+            None => {}
+        }
+        let members: Vec<RoomKey> =
+            self.rooms.iter().filter(|room| room.lane == key).map(|room| room.key).collect();
+        for room in members {
+            self.rooms[room].lose_worker();
+            self.touch(room);
+        }
+    }
+
+    fn isolate(&mut self, key: RoomKey) {
+        self.rooms[key].lose_worker();
+        self.leave_lane(key);
+        let room = &mut self.rooms[key];
+        room.lane =
+            LaneKey(self.lanes.insert(Lane { rooms: 1, ..Lane::new(room.module.clone(), true) }));
+        self.touch(key);
+    }
+
+    fn judge(&mut self, key: RoomKey, events: u32, death: &Death) {
+        let room = &mut self.rooms[key];
+        room.strikes += 1;
+        if death.is_evidence || room.strikes >= KILLS_THAT_CONVICT {
+            self.step_outputs.clear();
+            self.fault(key, &format!("the game {}", death.cause), events);
+        }
+    }
+
+    /// Ends a room with no outcome, after the first `events` of its flight.
+    pub(super) fn fault(&mut self, key: RoomKey, reason: &str, events: u32) {
+        let room = &mut self.rooms[key];
+        let (game, version) = (room.module.game_id(), room.module.version());
+        tracing::warn!(game, version, room = room.match_id(), ?reason, "a match was aborted");
+        room.confirm(events, &mut self.step_outputs);
+        room.transcript.fault = Some(reason.into());
+        room.journal(None, &mut self.parcel);
+        room.end(&mut self.step_outputs);
+        self.parcel.notices.push(Notice::Finished(key, room.transcript.finish(None).into()));
+        self.cancel_patch(key);
+        self.touch(key);
+    }
+}
