@@ -66,6 +66,8 @@ pub enum WhenAbsent {
 }
 
 impl Manifest {
+    /// The symbol that the SDK's `export!` defines.
+    pub const ENTRY: &str = "xworld_module";
     /// What `player_count` may be.
     pub const PLAYER_COUNTS: RangeInclusive<u32> = 1..=128;
     /// What `tick_rate_hz` may be.
@@ -81,7 +83,7 @@ impl Manifest {
             title: game_id.into(),
             description: String::new(),
             server_assembly: game_id.replace('-', "_"),
-            server_entry_type: "xworld_module".into(),
+            server_entry_type: Self::ENTRY.into(),
             min_framework_version: FRAMEWORK_VERSION.into(),
             abi_version: ABI_VERSION,
             player_count: 1,

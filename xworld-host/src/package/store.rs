@@ -8,13 +8,16 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use xworld_shared::schema::Protocol;
+
 use super::disk::{sync_folder, write_synced};
 use super::file_list::parse_decimal;
 use super::listing::SignedList;
-use super::source::Folder;
-use super::{FileEntry, Manifest, Package, PackageError, TrustedKeys, hashing, is_game_id};
+use super::source::{Folder, Source};
+use super::{FileEntry, Manifest, Package, PackageError, SCHEMA, TrustedKeys, hashing, is_game_id};
 
 const LOCK: &str = ".lock";
+const MAX_SCHEMA_BYTES: u64 = 8 << 20;
 
 /// A folder of published games.
 #[derive(Clone, Debug)]
@@ -172,7 +175,11 @@ impl Store {
             let (old, new) = (old.tick_rate_hz, new.tick_rate_hz);
             return Err(refuse(format!("`tickRateHz` changes from {old} to {new}")));
         }
-        Ok(())
+        let old = read_protocol(folder.read_bounded(SCHEMA, MAX_SCHEMA_BYTES)?)
+            .map_err(|problem| refuse(format!("its `{SCHEMA}` {problem}")))?;
+        let new = read_protocol(package.file(SCHEMA).map(|_| package.read(SCHEMA)).transpose()?)
+            .map_err(|problem| refuse(format!("the new `{SCHEMA}` {problem}")))?;
+        old.check_successor(&new).map_err(|mismatch| refuse(mismatch.to_string()))
     }
 
     /// Also clears a mark that a killed publisher left for a version that never appeared.
@@ -207,6 +214,10 @@ pub enum PublishError {
     /// Running rooms or their clients could not carry on under the new version.
     #[error("version {latest} of `{game}` cannot be patched live: {reason}")]
     NotLive { game: String, latest: u32, reason: String },
+}
+
+fn read_protocol(json: Option<Vec<u8>>) -> Result<Protocol, String> {
+    serde_json::from_slice(&json.ok_or("is missing")?).map_err(|e| format!("cannot be read: {e}"))
 }
 
 /// Waits for other publishers of the game. The lock ends with the file, or with the process.

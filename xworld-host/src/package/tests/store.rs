@@ -1,3 +1,6 @@
+use serde::{Serialize, de::DeserializeOwned};
+use xworld_shared::schema::Protocol;
+
 use super::*;
 
 const PLAIN: PublishOptions = PublishOptions { live: false };
@@ -10,7 +13,14 @@ fn store() -> (TempDir, Store) {
 }
 
 fn duel(version: u32) -> Fixture {
-    Fixture::with(&Manifest::new("duel", version))
+    duel_with_view::<u8>(version)
+}
+
+fn duel_with_view<View: Serialize + DeserializeOwned>(version: u32) -> Fixture {
+    let fixture = Fixture::with(&Manifest::new("duel", version));
+    fixture.write(SCHEMA, serde_json::to_vec(&Protocol::of::<View, (), ()>().unwrap()).unwrap());
+    fixture.sign();
+    fixture
 }
 
 #[test]
@@ -131,4 +141,17 @@ fn a_live_patch_cannot_go_back_or_change_the_tick_rate() {
         );
     }
     assert_eq!(store.versions("duel").unwrap(), [2]);
+}
+
+#[test]
+fn a_live_patch_must_be_readable_by_connected_clients() {
+    let (_dir, store) = store();
+    store.publish(&duel(1).package(), PLAIN).unwrap();
+    let retyped = duel_with_view::<i8>(2);
+    let without_schema = Fixture::with(&Manifest::new("duel", 2));
+    for patch in [&retyped, &without_schema] {
+        assert_refused!(store.publish(&patch.package(), LIVE), PublishError::NotLive { .. });
+    }
+    store.publish(&retyped.package(), PLAIN).unwrap();
+    assert!(!store.is_live("duel", 2));
 }
