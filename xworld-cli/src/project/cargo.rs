@@ -12,8 +12,8 @@ use xworld_host::package::HOST_TARGET;
 use crate::failure::{Failure, Result, cannot};
 use crate::report;
 
-/// Both sides are built with this one profile, and differ only by flags for their target. Cargo
-/// then compiles proc macros and build scripts once, and the rules overflow alike on both sides.
+/// Both sides are built with one profile, so that cargo compiles proc macros and build scripts once.
+/// It would compile them again if these differed, so players get LTO and stripping through flags.
 const PROFILE: [&str; 5] =
     ["inherits='release'", "lto=false", "incremental=false", "panic='unwind'", "strip='debuginfo'"];
 
@@ -39,17 +39,19 @@ impl Side {
         }
     }
 
+    /// Not flags, because build scripts read `OPT_LEVEL` and choose smaller tables by it.
+    fn profile_settings(self) -> &'static [&'static str] {
+        match self {
+            Side::Server => &[],
+            Side::Players => &["opt-level='z'", "codegen-units=1"],
+        }
+    }
+
     fn flags_for_every_crate(self) -> &'static [&'static str] {
         match self {
             // A panic must end one room, not the worker.
             Side::Server => &["-Cpanic=unwind"],
-            Side::Players => &[
-                "-Copt-level=z",
-                "-Ccodegen-units=1",
-                "-Cembed-bitcode=yes",
-                "-Cpanic=abort",
-                "-Cstrip=symbols",
-            ],
+            Side::Players => &["-Cembed-bitcode=yes", "-Cpanic=abort", "-Cstrip=symbols"],
         }
     }
 
@@ -138,11 +140,12 @@ impl Crate {
 
     /// Returns the path of the library or the wasm. Cargo's progress and errors go to stderr.
     pub fn compile(&self, side: Side, version: u32) -> Result<PathBuf> {
+        let profile = PROFILE.iter().chain(side.profile_settings());
         let mut cargo = tool("cargo", &self.dir);
         cargo
             .args(["rustc", "--lib", "--crate-type=cdylib", "--profile=xworld"])
             .args(["--target", side.target(), "--message-format=json-render-diagnostics"])
-            .args(PROFILE.map(|setting| format!("--config=profile.xworld.{setting}")))
+            .args(profile.map(|setting| format!("--config=profile.xworld.{setting}")))
             .env("XWORLD_GAME_VERSION", version.to_string());
 
         // Paths end up in panic messages. Without them, any machine builds the same bytes.
