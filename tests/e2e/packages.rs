@@ -125,3 +125,13 @@ fn sign_finds_the_build_that_was_made_last() {
     older.set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_eq!(cli.ok(["sign"]).stdout, "dist/duel/2\n");
 }
+
+#[test]
+fn pack_will_not_write_into_the_package() {
+    let mut cli = with_package();
+    cli.cd("duel");
+    cli.ok(["sign", "."]);
+    assert!(cli.fails(["pack", ".", "--out", "duel.zip"]).contains("inside the package"));
+    cli.ok(["pack", ".", "--out", "../duel.zip"]);
+    cli.ok(["verify", "."]);
+}
