@@ -8,7 +8,7 @@ set -euo pipefail
 repository=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 server=
-trap '[ -z "$server" ] || kill "$server"; rm -rf "$work"' EXIT
+trap '[ -z "$server" ] || kill "$server" || true; rm -rf "$work"' EXIT
 
 # Only compiled dependencies are shared with other runs.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repository/target}/tmp/install
