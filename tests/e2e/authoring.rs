@@ -2,9 +2,54 @@
 
 use std::fs;
 
-use xworld_host::package::{Package, PublicKey, TrustedKeys};
+use xworld_host::package::{Manifest, Package, PublicKey, TrustedKeys, WhenAbsent};
 
-use crate::support::cli::{self, Cli};
+use crate::support::cli::{self, Cli, Output};
+
+/// A game with no bot.
+const COUNTER: &str = r#"
+use xworld::prelude::*;
+
+#[derive(Serialize, Deserialize)]
+pub struct Counter(u8);
+
+impl Game for Counter {
+    type Input = ();
+    type View = u8;
+    type Event = ();
+    type Timer = ();
+
+    fn start(_: &mut Context<Self>) -> Self {
+        Counter(env!("XWORLD_GAME_VERSION").parse().unwrap())
+    }
+    fn apply(&mut self, _: Seat, _: (), _: &mut Context<Self>) -> Result<(), Refusal> {
+        Ok(())
+    }
+    fn view(&self, _: &Viewer) -> Self::View {
+        self.0 as _
+    }
+}
+
+xworld::export!(Counter);
+"#;
+
+/// A user in the folder of a game that they have just made.
+fn in_new_game(name: &str) -> Cli {
+    let mut cli = Cli::new();
+    cli.ok(["new", name]);
+    cli.cd(name);
+    cli
+}
+
+fn edit(cli: &Cli, path: &str, from: &str, to: &str) {
+    let text = cli.read(path);
+    assert!(text.contains(from), "`{path}` has no `{from}`");
+    cli.write(path, text.replace(from, to));
+}
+
+fn manifest(cli: &Cli, package: &str) -> Manifest {
+    Manifest::parse(cli.read(&format!("{package}/game.json")).as_bytes()).unwrap()
+}
 
 #[test]
 fn a_template_builds_into_a_package_that_this_host_can_run() {
@@ -34,4 +79,101 @@ fn new_takes_an_empty_folder_but_not_one_in_use() {
     cli.write("duel/src/lib.rs", "mine");
     assert!(cli.fails(["new", "duel"]).contains("already exists and is not empty"));
     assert_eq!(cli.read("duel/src/lib.rs"), "mine");
+}
+
+#[test]
+fn a_new_game_is_published_with_no_flags_and_without_its_litter() {
+    let cli = in_new_game("space-duel");
+    cli.write("client/art/地图 1.txt", "map");
+    cli.write("client/icon.svg", "<svg/>");
+    cli.write("client/.env", "secret");
+    cli.write("client/main.js~", "old");
+    cli.ok(["keygen", "--out", "client/art/studio"]);
+    let published = cli.ok(["publish"]);
+    assert_eq!(published.stdout, "games/space-duel/1\n");
+    assert!(published.stderr.contains("Skipping `client/art/studio`"));
+
+    let manifest = manifest(&cli, "games/space-duel/1");
+    assert_eq!(manifest.title, "Space Duel");
+    assert_eq!(manifest.icon.as_deref(), Some("client/icon.svg"));
+    assert_eq!(manifest.when_absent, WhenAbsent::Ai);
+    assert_eq!(cli.read("games/space-duel/1/client/art/地图 1.txt"), "map");
+    for litter in [".env", "main.js~", "art/studio"] {
+        assert!(!cli.path("games/space-duel/1/client").join(litter).exists(), "{litter}");
+    }
+
+    assert_eq!(cli.ok(["build"]).stdout, "dist/space-duel/2\n");
+    cli.ok(["sign"]);
+    assert_eq!(cli.ok(["publish", "dist/space-duel/2"]).stdout, "games/space-duel/2\n");
+    let overwrite = cli.fails(["build", "--version", "1", "--out", "games"]);
+    assert!(overwrite.starts_with("error: `games` holds published releases"));
+}
+
+#[test]
+fn a_game_without_a_bot_gets_no_ai_and_a_changed_view_is_no_live_patch() {
+    let cli = in_new_game("counter");
+    cli.write("src/lib.rs", COUNTER);
+    assert!(cli.fails(["publish"]).contains("asks for an AI, but the game has none"));
+    edit(&cli, "Cargo.toml", "ai-fallback-seconds", "# ai-fallback-seconds");
+    cli.ok(["publish"]);
+    assert_eq!(manifest(&cli, "games/counter/1").ai_fallback_seconds, None);
+
+    cli.ok(["publish", "--live"]);
+    assert!(cli.path("games/counter/2.live").exists());
+
+    edit(&cli, "src/lib.rs", "type View = u8", "type View = i8");
+    assert!(cli.fails(["publish", "--live"]).contains("cannot be patched live"));
+    assert_eq!(cli.ok(["publish"]).stdout, "games/counter/3\n");
+}
+
+#[test]
+fn a_failed_build_says_why_and_leaves_no_package() {
+    assert!(Cli::new().fails(["build"]).contains("there is no `Cargo.toml` in this folder"));
+
+    let cli = in_new_game("broken");
+    cli.write("src/lib.rs", "pub fn rules() -> u8 { misspelt }");
+    let compiler = cli.fails(["build"]);
+    assert!(compiler.contains("cannot find value `misspelt`"), "{compiler}");
+    assert!(compiler.contains("error: `broken` did not compile for "));
+
+    cli.write("src/lib.rs", "");
+    assert!(cli.fails(["build"]).contains("xworld_module"));
+
+    fs::remove_file(cli.path("client/main.js")).unwrap();
+    assert!(cli.fails(["build"]).starts_with("error: the game has no `client/main.js`"));
+
+    edit(&cli, "Cargo.toml", "player-count", "player_count");
+    assert_eq!(
+        cli.fails(["build"]),
+        "error: `[package.metadata.xworld]` has no setting `player_count`\n\
+         hint: did you mean `player-count`?\n"
+    );
+    assert!(!cli.path("dist").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_missing_wasm_target_is_added_through_rustup_if_there_is_one() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let cli = in_new_game("no-wasm");
+    let install = |tool: &str, script: &str| {
+        let path = format!("bin/{tool}");
+        // Written by another process, so that no thread's child can hold it open while it runs.
+        cli.write("script", format!("#!/bin/sh\n{script}\n"));
+        Output::of(
+            std::process::Command::new("cp").args([cli.path("script"), cli.path(&path)]),
+            true,
+        );
+        fs::set_permissions(cli.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+    };
+    let build =
+        || Output::of(cli.command().arg("build").env("PATH", cli.path("bin")), false).stderr;
+    fs::create_dir(cli.path("bin")).unwrap();
+    install("cargo", &format!(r#"[ "$1" = metadata ] && exec '{}' "$@""#, env!("CARGO")));
+    install("rustc", "echo no-such-folder");
+    assert!(build().contains("target is not installed, and there is no rustup"));
+    install("rustup", r#"echo "$@" > asked"#);
+    assert!(build().contains("Building"));
+    assert_eq!(cli.read("asked"), "target add wasm32-unknown-unknown\n");
 }

@@ -77,8 +77,9 @@ fn write_sources(source: &Path) -> Result {
             project::write_file(path, bytes)?;
         }
     }
-    // What another version of XWorld left here would end up in the packages.
-    for entry in WalkDir::new(source.join("templates")).contents_first(true) {
+    // What another version of XWorld left here would be built, or end up in the packages.
+    let walk = |folder| WalkDir::new(source.join(folder)).contents_first(true);
+    for entry in ["templates", "xworld-shared"].into_iter().flat_map(walk) {
         let entry = entry?;
         let path = entry.path();
         if !wanted.keys().any(|file| file.starts_with(path)) {
@@ -87,4 +88,27 @@ fn write_sources(source: &Path) -> Result {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::UNIX_EPOCH;
+
+    use super::*;
+
+    #[test]
+    fn writing_the_sources_again_mends_them_and_touches_nothing_else() {
+        let source = tempfile::tempdir().unwrap();
+        let path = |name| source.path().join(name);
+        write_sources(source.path()).unwrap();
+        let intact = File::options().write(true).open(path("xworld-shared/src/lib.rs")).unwrap();
+        intact.set_modified(UNIX_EPOCH).unwrap();
+        project::write_file(&path("LICENSE"), b"edited").unwrap();
+        project::write_file(&path("templates/retired/Cargo.toml"), b"").unwrap();
+
+        write_sources(source.path()).unwrap();
+        assert_eq!(fs::read(path("LICENSE")).unwrap(), bundle::file("LICENSE"));
+        assert!(!path("templates/retired").exists());
+        assert_eq!(intact.metadata().unwrap().modified().unwrap(), UNIX_EPOCH);
+    }
 }

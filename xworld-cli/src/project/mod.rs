@@ -7,7 +7,7 @@ mod settings;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use xworld_host::package::{HOST_TARGET, MANIFEST, Store};
+use xworld_host::package::{HOST_TARGET, MANIFEST, Manifest, SCHEMA, Store};
 
 use self::cargo::{Crate, Side};
 use self::client::Client;
@@ -54,7 +54,9 @@ impl Project {
         report::status("Building", format!("{game} version {version} for the server"));
         let library_path = self.krate.compile(Side::Server, version)?;
         let library = fs::read(&library_path).map_err(cannot("read", &library_path))?;
-        let mut manifest = self.settings.manifest(version)?;
+        let description = xworld_host::describe(&library, Manifest::ENTRY)
+            .map_err(|error| Failure::from(error).context(format!("`{game}` does not load")))?;
+        let mut manifest = self.settings.manifest(version, description.ai)?;
         manifest.server_assembly = self.krate.library_name.clone();
         manifest.icon = client.icon();
         report::status("Building", format!("{game} version {version} for players"));
@@ -69,6 +71,7 @@ impl Project {
         write_file(&staged.join("server").join(HOST_TARGET).join(library_name), &library)?;
         write_file(&staged.join(&manifest.client_wasm), &wasm)?;
         write_file(&staged.join(MANIFEST), manifest.to_json().as_bytes())?;
+        write_file(&staged.join(SCHEMA), &serde_json::to_vec(&description.protocol)?)?;
         client.copy_into(&staged)?;
         if folder.exists() {
             fs::remove_dir_all(&folder).map_err(cannot("replace", &folder))?;

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 use serde_json::Value;
 use xworld_host::package::{Manifest, WhenAbsent, is_game_id};
+use xworld_shared::abi::AiSupport;
 
 use crate::failure::{Failure, Result};
 
@@ -53,13 +54,27 @@ impl Settings {
         &self.manifest.game_id
     }
 
-    pub fn manifest(&self, version: u32) -> Result<Manifest> {
-        Ok(Manifest {
-            version,
-            ai_fallback_seconds: self.ai_fallback_seconds.unwrap_or(Some(15)),
-            when_absent: self.when_absent.unwrap_or(WhenAbsent::Ai),
-            ..self.manifest.clone()
-        })
+    /// Fails if the settings ask for an AI that the game does not have.
+    pub fn manifest(&self, version: u32, ai: AiSupport) -> Result<Manifest> {
+        let usual_fallback = self.manifest.ai_fallback_seconds;
+        let (fallback, when_absent) = match ai {
+            AiSupport::Bot => (usual_fallback, WhenAbsent::Ai),
+            AiSupport::OwnMessages => (usual_fallback, WhenAbsent::Forfeit),
+            AiSupport::Missing => (None, WhenAbsent::Forfeit),
+        };
+        let ai_fallback_seconds = self.ai_fallback_seconds.unwrap_or(fallback);
+        let when_absent = self.when_absent.unwrap_or(when_absent);
+        if ai == AiSupport::Missing
+            && (ai_fallback_seconds.is_some() || when_absent == WhenAbsent::Ai)
+        {
+            let key =
+                if ai_fallback_seconds.is_some() { "ai-fallback-seconds" } else { "when-absent" };
+            return Err(Failure::new(format!(
+                "`{key}` in {TABLE} asks for an AI, but the game has none"
+            ))
+            .hint("implement `Bot` for the game, or remove that setting"));
+        }
+        Ok(Manifest { version, ai_fallback_seconds, when_absent, ..self.manifest.clone() })
     }
 
     fn set(&mut self, setting: &Setting) -> Result {
@@ -134,4 +149,86 @@ fn unknown_key(key: &str) -> Failure {
         None => format!("the settings are `{}`", KEYS.join("`, `")),
     };
     Failure::new(format!("{TABLE} has no setting `{key}`")).hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn manifest(table: Value, ai: AiSupport) -> Result<Manifest> {
+        Settings::read("space-duel", Some("Two ships."), &json!({ "xworld": table }))?
+            .manifest(7, ai)
+    }
+
+    fn refusal(table: Value, ai: AiSupport) -> String {
+        manifest(table, ai).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn every_setting_reaches_the_manifest() {
+        let table = json!({
+            "game-id": "2048", "title": "Tiles", "player-count": 128, "tick-rate-hz": 120,
+            "ai-fallback-seconds": false, "reconnect-seconds": 0, "when-absent": "forfeit",
+        });
+        assert_eq!(table.as_object().unwrap().len(), KEYS.len());
+        let expected = Manifest {
+            game_id: "2048".into(),
+            title: "Tiles".into(),
+            description: "Two ships.".into(),
+            player_count: 128,
+            tick_rate_hz: 120,
+            ai_fallback_seconds: None,
+            reconnect_seconds: 0,
+            when_absent: WhenAbsent::Forfeit,
+            ..Manifest::new("space-duel", 7)
+        };
+        assert_eq!(manifest(table, AiSupport::Bot).unwrap(), expected);
+    }
+
+    #[test]
+    fn the_defaults_follow_what_ai_the_game_has() {
+        for (ai, expected) in [
+            (AiSupport::Bot, (Some(15), WhenAbsent::Ai)),
+            (AiSupport::OwnMessages, (Some(15), WhenAbsent::Forfeit)),
+            (AiSupport::Missing, (None, WhenAbsent::Forfeit)),
+        ] {
+            let manifest = manifest(json!({}), ai).unwrap();
+            assert_eq!((manifest.ai_fallback_seconds, manifest.when_absent), expected);
+        }
+        for table in [json!({"ai-fallback-seconds": 5}), json!({"when-absent": "ai"})] {
+            assert!(refusal(table, AiSupport::Missing).contains("the game has none"));
+        }
+    }
+
+    #[test]
+    fn a_wrong_value_names_its_key() {
+        for (key, value) in [
+            ("player-count", json!(0)),
+            ("player-count", json!(258)),
+            ("player-count", json!("2")),
+            ("tick-rate-hz", json!(0.5)),
+            ("ai-fallback-seconds", json!(true)),
+            ("reconnect-seconds", json!(-1)),
+            ("when-absent", json!("wait")),
+            ("title", json!(" ")),
+            ("game-id", json!("a/b")),
+        ] {
+            assert!(refusal(json!({ key: value }), AiSupport::Bot).contains(&format!("`{key}`")));
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_gets_a_suggestion() {
+        for (key, hint) in [
+            ("playerCount", "did you mean `player-count`?"),
+            ("players", "did you mean `player-count`?"),
+            ("tick_rate", "did you mean `tick-rate-hz`?"),
+            ("colour", "the settings are `game-id`, "),
+        ] {
+            let refusal = refusal(json!({ key: 1 }), AiSupport::Bot);
+            assert!(refusal.contains(hint), "{refusal}");
+        }
+    }
 }
