@@ -3,4 +3,5 @@
 
 mod authoring;
 mod packages;
+mod rooms;
 mod support;

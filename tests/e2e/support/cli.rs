@@ -123,7 +123,8 @@ pub fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
-static KEY: LazyLock<PathBuf> = LazyLock::new(|| {
+/// The private key that signs what [`package`] returns.
+pub static KEY: LazyLock<PathBuf> = LazyLock::new(|| {
     let key = scratch("test.key");
     if !key.exists() {
         Cli::new().ok(["keygen", "--out", text(&key)]);
