@@ -30,15 +30,17 @@ impl Armed {
     }
 }
 
-/// Encodes as a [`View`] does.
-#[derive(Serialize, Deserialize)]
+/// Encodes as a [`View`] does. The samples that `xworld build` makes up are never armed.
+#[derive(Deserialize)]
 #[serde(transparent)]
-pub struct Tripwire(#[serde(serialize_with = "encode_view")] View);
+pub struct Tripwire(View, #[serde(skip)] Armed);
 
-fn encode_view<S: serde::Serializer>(view: &View, serializer: S) -> Result<S::Ok, S::Error> {
-    let written = view.serialize(serializer);
-    Armed(view.armed).enter(Hook::EncodeView);
-    written
+impl Serialize for Tripwire {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let written = self.0.serialize(serializer);
+        self.1.enter(Hook::EncodeView);
+        written
+    }
 }
 
 impl Faulty {
@@ -91,7 +93,7 @@ impl Game for Faulty {
         self.armed.enter(Hook::View);
         let noise = (0..self.noise_bytes).map(|at| mix(mix(self.value, at.into()), 0) as u8);
         let Faulty { tick, value, migrated, armed: Armed(armed), .. } = *self;
-        Tripwire(View { tick, value, migrated, armed, noise: noise.collect() })
+        Tripwire(View { tick, value, migrated, armed, noise: noise.collect() }, self.armed)
     }
 
     fn timer(&mut self, (): (), _: &mut Context<Self>) {
