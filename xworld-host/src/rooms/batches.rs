@@ -65,7 +65,7 @@ impl Rooms {
         }
         let lane = &self.lanes[key.0];
         if lane.rooms == 0
-            && (lane.drops.is_empty() || lane.solitary || lane.module.is_held_only_by_caller())
+            && (lane.drops.is_empty() || lane.quarantine || lane.module.is_held_only_by_caller())
         {
             return self.close_lane(key);
         }
@@ -78,7 +78,7 @@ impl Rooms {
 
     fn close_lane(&mut self, key: LaneKey) {
         let lane = self.lanes.remove(key.0);
-        if let Some(mut worker) = lane.worker.filter(|_| !lane.solitary && lane.drops.is_empty())
+        if let Some(mut worker) = lane.worker.filter(|_| !lane.quarantine && lane.drops.is_empty())
             && worker.deregister(&self.registry).is_ok()
         {
             lane.module.keep_worker(worker);
@@ -94,7 +94,7 @@ impl Rooms {
             }
             None => {
                 // A trial proves nothing in a worker that other rooms have used.
-                let fresh = lane.solitary || lane.restarts.has_had_a_death();
+                let fresh = lane.quarantine || lane.restarts.has_had_a_death();
                 let started =
                     if fresh { lane.module.spawn_worker() } else { lane.module.take_worker() };
                 let registered = started.and_then(|mut worker| {
@@ -146,12 +146,13 @@ impl Rooms {
     }
 
     fn read_reports(&mut self, lane: LaneKey, reply: &[u8]) -> Result<(), Death> {
-        let garbled = |cause: &str| Death { room: None, is_evidence: false, cause: cause.into() };
+        let garbled = |cause: &str| Death { room: None, is_evidence: true, cause: cause.into() };
         let mut current = None;
         for report in codec::each(reply) {
             match (report.map_err(|_| garbled("sent unreadable reports"))?, &mut current) {
                 (Report::Described(Err(cause)), _) => {
-                    return Err(garbled(&format!("could not start: {cause}")));
+                    let cause = format!("could not start: {cause}");
+                    return Err(Death { room: None, is_evidence: false, cause });
                 }
                 (Report::Room(room), None) if self.is_expected(lane, RoomKey(room)) => {
                     self.step_outputs.clear();
@@ -165,6 +166,7 @@ impl Rooms {
                 _ => return Err(garbled("sent reports out of order")),
             }
         }
+        self.lanes[lane.0].crashed_between_rooms = false;
         Ok(())
     }
 
@@ -207,7 +209,7 @@ impl Rooms {
             codec::append(&mut room.transcript.events, &Event::Check(checksum));
         }
         room.journal(Some(offset), &mut self.parcel);
-        room.wake_us = step.wake_us;
+        (room.wake_us, room.strikes) = (step.wake_us, 0);
         if let Some(settlement) = step.settlement {
             room.end(&mut self.step_outputs);
             self.parcel

@@ -3,6 +3,9 @@
 //! Every room in it is restored from its transcript. The one that was running is only a suspect,
 //! because a neighbour may have used up the memory or corrupted it. So it moves to a worker of its
 //! own, runs the same events again, and is ended only if that worker dies too.
+//!
+//! A worker that keeps crashing while no room is running, as when its reports outgrow its memory,
+//! has its rooms halved until they fit or one is left.
 
 use std::time::Instant;
 
@@ -17,8 +20,7 @@ impl Rooms {
         let lane = &mut self.lanes[key.0];
         lane.worker = None;
         lane.drops.clear();
-        let (game, version, solitary) =
-            (lane.module.game_id(), lane.module.version(), lane.solitary);
+        let (game, version) = (lane.module.game_id(), lane.module.version());
         tracing::warn!(
             game,
             version,
@@ -28,15 +30,23 @@ impl Rooms {
         );
 
         let running = death.room.map(|(room, events)| (RoomKey(room), events));
+        let in_flight = self.rooms.iter().filter(|room| room.lane == key && room.flight.is_some());
+        let in_flight: Vec<RoomKey> = in_flight.map(|room| room.key).collect();
         let blamed_patch = self.retry_adoptions(key, running.map(|(room, _)| room), &death);
-        let suspect = running.filter(|(room, _)| {
-            self.rooms.get_mut(*room).is_some_and(|room| room.lane == key && room.flight.is_some())
-        });
-        self.lanes[key.0].restarts.note_death(Instant::now(), suspect.is_some() || blamed_patch);
-        match suspect {
-            Some((room, events)) if solitary => self.judge(room, events, &death),
-            Some((room, _)) => self.isolate(room),
-            None => {}
+        let lane = &mut self.lanes[key.0];
+        let unexplained = running.is_none() && death.is_evidence && !in_flight.is_empty();
+        // Once may be the destructor of a room that has gone. Twice would go on for ever.
+        let repeated = std::mem::replace(&mut lane.crashed_between_rooms, unexplained);
+        let (suspects, events) = match running {
+            Some((room, events)) if in_flight.contains(&room) => (&[room][..], events),
+            None if unexplained && repeated => (&in_flight[in_flight.len() / 2..], u32::MAX),
+            _ => (&[][..], 0),
+        };
+        lane.restarts.note_death(Instant::now(), !suspects.is_empty() || blamed_patch);
+        match suspects {
+            [] => {}
+            [room] if lane.quarantine && lane.rooms == 1 => self.judge(*room, events, &death),
+            _ => self.isolate(suspects),
         }
         let members: Vec<RoomKey> =
             self.rooms.iter().filter(|room| room.lane == key).map(|room| room.key).collect();
@@ -46,13 +56,15 @@ impl Rooms {
         }
     }
 
-    fn isolate(&mut self, key: RoomKey) {
-        self.rooms[key].lose_worker();
-        self.leave_lane(key);
-        let room = &mut self.rooms[key];
-        room.lane =
-            LaneKey(self.lanes.insert(Lane { rooms: 1, ..Lane::new(room.module.clone(), true) }));
-        self.touch(key);
+    fn isolate(&mut self, suspects: &[RoomKey]) {
+        let lane = Lane::new(self.rooms[suspects[0]].module.clone(), true);
+        let lane = LaneKey(self.lanes.insert(Lane { rooms: suspects.len(), ..lane }));
+        for &key in suspects {
+            self.rooms[key].lose_worker();
+            self.leave_lane(key);
+            self.rooms[key].lane = lane;
+            self.touch(key);
+        }
     }
 
     fn judge(&mut self, key: RoomKey, events: u32, death: &Death) {

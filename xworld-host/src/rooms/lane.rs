@@ -17,8 +17,10 @@ pub(super) struct Lane {
     pub module: Module,
     /// Missing until the first batch, and after a death.
     pub worker: Option<Worker>,
-    /// Whether it holds one room, which was running when an earlier worker died.
-    pub solitary: bool,
+    /// Whether it holds only rooms that are suspected of ending an earlier worker.
+    pub quarantine: bool,
+    /// Whether its last batch crashed the worker while no room was running.
+    pub crashed_between_rooms: bool,
     /// How many rooms are in it, or moving into it.
     pub rooms: usize,
     /// Rooms for the next batch.
@@ -31,11 +33,12 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn new(module: Module, solitary: bool) -> Lane {
+    pub fn new(module: Module, quarantine: bool) -> Lane {
         Lane {
             module,
             worker: None,
-            solitary,
+            quarantine,
+            crashed_between_rooms: false,
             rooms: 0,
             queue: Vec::new(),
             drops: Vec::new(),

@@ -189,7 +189,7 @@ impl Rooms {
         let found = self
             .lanes
             .iter()
-            .find(|(_, lane)| !lane.solitary && lane.module == *module)
+            .find(|(_, lane)| !lane.quarantine && lane.module == *module)
             .map(|(key, _)| key);
         LaneKey(found.unwrap_or_else(|| self.lanes.insert(Lane::new(module.clone(), false))))
     }

@@ -43,7 +43,7 @@ pub(super) struct Room {
     pub scheduled_us: Option<u64>,
     /// The chapter's length and the tick count at the last checkpoint that the game declined.
     declined_at: Option<(usize, u64)>,
-    /// How often it was running alone when its worker was killed.
+    /// How many times in a row it was running alone when its worker was killed.
     pub strikes: u8,
     pub patch: Option<Patch>,
     /// Set once the room has ended: its last outputs, which wait for the result to be stored.

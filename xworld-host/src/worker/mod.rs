@@ -256,7 +256,9 @@ impl Worker {
         child.kill().ok();
         let (is_evidence, cause) =
             child.wait().map_or((false, "vanished".into()), os::explain_exit);
-        Death { room: progress_in(&self.progress).room(), is_evidence, cause }
+        let progress = progress_in(&self.progress);
+        // A worker that failed to start has run no room's code.
+        Death { room: progress.room(), is_evidence: is_evidence && progress.hooks() > 0, cause }
     }
 }
 
