@@ -8,7 +8,7 @@ use xworld_shared::wire::Presence;
 use xworld_shared::{Seat, codec};
 
 use super::{FIRST_WORKER_TOKEN, LaneKey, Notice, RoomKey, Rooms};
-use crate::worker::Death;
+use crate::worker::{Death, Worker};
 
 /// A room whose state cannot be checkpointed is ended when its events take this much memory.
 const MAX_CHAPTER_BYTES: usize = 64 << 20;
@@ -56,9 +56,14 @@ impl Rooms {
     }
 
     fn flush_lane(&mut self, key: LaneKey) {
+        let (now, worker) = (Instant::now(), self.lanes[key.0].worker.as_ref());
+        if worker.and_then(Worker::next_check).is_some_and(|due| due <= now) {
+            // A worker whose answer this thread has been too busy to read looks stuck too.
+            self.handle_worker(Token(FIRST_WORKER_TOKEN + key.0));
+        }
         let lane = &mut self.lanes[key.0];
         if let Some(worker) = lane.worker.as_mut().filter(|worker| worker.is_busy()) {
-            match worker.check(Instant::now()) {
+            match worker.check(now) {
                 Ok(()) => return,
                 Err(death) => self.bury(key, death),
             }

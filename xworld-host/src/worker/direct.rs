@@ -1,17 +1,14 @@
 //! Asking a worker something and waiting for its answer, outside any room.
 
 use std::io::ErrorKind;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use mio::{Events, Poll, Token};
 use xworld_shared::abi::{Command, Description, Report};
 use xworld_shared::{Seat, codec};
 
-use super::{Death, Launcher, Worker, WorkerError, WorkerOptions};
+use super::{Death, Launcher, PATIENCE, Worker, WorkerError, WorkerOptions};
 use crate::Module;
-
-/// Opening a library runs its constructors, and may have to wait for a disk or a virus scanner.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Starts a library that has just been built, in a worker, and asks what it is.
 ///

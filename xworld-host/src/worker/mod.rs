@@ -29,6 +29,8 @@ const WORKER_VARIABLE: &str = "XWORLD_WORKER";
 /// need these to start.
 const INHERITED_VARIABLES: [&str; 5] =
     ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "SystemRoot"];
+/// Opening a library runs its constructors, and may have to wait for a disk or a virus scanner.
+const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 1 << 30;
 const USUAL_BUFFER_BYTES: usize = 4096;
 const LARGEST_KEPT_BUFFER_BYTES: usize = 256 << 10;
@@ -99,6 +101,7 @@ impl Launcher {
             filled: 0,
             watch: None,
             hook_deadline: self.options.hook_deadline,
+            spawned: Instant::now(),
         })
     }
 }
@@ -117,6 +120,7 @@ pub(crate) struct Worker {
     /// Present while a batch is unanswered.
     watch: Option<Watch>,
     hook_deadline: Duration,
+    spawned: Instant,
 }
 
 /// How a worker was lost.
@@ -190,9 +194,13 @@ impl Worker {
             .watch
             .as_mut()
             .and_then(|watch| watch.check(now, || progress.hooks(), || os::activity(child)));
-        stall.map_or(Ok(()), |(is_evidence, cause)| {
-            Err(Death { room: progress.room(), is_evidence, cause })
-        })
+        let has_begun = progress.hooks() > 0;
+        match stall.filter(|_| has_begun || now >= self.spawned + PATIENCE) {
+            Some((is_evidence, cause)) => {
+                Err(Death { room: progress.room(), is_evidence: is_evidence && has_begun, cause })
+            }
+            None => Ok(()),
+        }
     }
 
     fn write(&mut self, registry: &mio::Registry) -> io::Result<()> {
