@@ -29,6 +29,8 @@ pub(super) struct Lane {
     pub drops: Vec<RoomKey>,
     /// Rooms to take over from an earlier version.
     pub adoptions: Vec<RoomKey>,
+    /// How many adoptions have ended its worker.
+    pub crashed_adoptions: u8,
     pub restarts: Restarts,
 }
 
@@ -43,6 +45,7 @@ impl Lane {
             queue: Vec::new(),
             drops: Vec::new(),
             adoptions: Vec::new(),
+            crashed_adoptions: 0,
             restarts: Restarts::default(),
         }
     }

@@ -6,12 +6,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
+use xworld_shared::abi::AiSupport;
+
 use super::{LaneKey, Notice, Patched, RoomKey, Rooms};
 use crate::Module;
 use crate::worker::Death;
 
 /// Rooms move this many at a time, so that none waits for all the others.
 const WAVE: usize = 32;
+/// Each crash of `migrate` pauses the new version's rooms and the wave, so this many end a patch.
+const CRASHES_THAT_END_A_PATCH: u8 = 3;
 
 #[derive(Default)]
 pub(super) struct Patching {
@@ -58,6 +62,12 @@ fn obstacle(from: &Module, to: &Module) -> Option<String> {
     if from.manifest().tick_rate_hz != to.manifest().tick_rate_hz {
         return Some("the tick rate has changed".into());
     }
+    if from.manifest().player_count != to.manifest().player_count {
+        return Some("the player count has changed".into());
+    }
+    if from.description().ai == AiSupport::Bot && to.description().ai != AiSupport::Bot {
+        return Some("the game no longer has a bot".into());
+    }
     let mismatch = from.description().protocol.check_successor(&to.description().protocol).err()?;
     Some(format!("its clients could not follow: {mismatch}"))
 }
@@ -86,7 +96,7 @@ impl Rooms {
         let room = &mut self.rooms[key];
         match &mut room.patch {
             _ if room.last_outputs.is_some() => {}
-            Some(patch) if patch.to.version() >= to.version() => {}
+            Some(patch) if patch.then.as_ref().unwrap_or(&patch.to).version() >= to.version() => {}
             Some(patch) => patch.then = Some(to),
             None if obstacle.is_some() => self.report_patch(key, &to, obstacle),
             None => {
@@ -163,7 +173,23 @@ impl Rooms {
         self.lanes[lane.0].adoptions = retrying;
         let cause = format!("the new version {}", death.cause);
         staying.iter().for_each(|key| self.finish_adoption(*key, Err(&cause)));
-        !staying.is_empty() && !is_hopeless
+        let blamed = !staying.is_empty() && !is_hopeless;
+        let crashes = &mut self.lanes[lane.0].crashed_adoptions;
+        *crashes = crashes.saturating_add(blamed.into());
+        if blamed && *crashes >= CRASHES_THAT_END_A_PATCH {
+            self.abandon_patches(lane, &format!("{cause} while it migrated other matches"));
+        }
+        blamed
+    }
+
+    fn abandon_patches(&mut self, lane: LaneKey, cause: &str) {
+        for key in std::mem::take(&mut self.lanes[lane.0].adoptions) {
+            self.finish_adoption(key, Err(cause));
+        }
+        let leads_there = |patch: &Patch| patch.to == self.lanes[lane.0].module;
+        let waiting = self.rooms.iter().filter(|room| room.patch.as_ref().is_some_and(leads_there));
+        let keys: Vec<RoomKey> = waiting.map(|room| room.key).collect();
+        keys.into_iter().for_each(|key| self.end_patch(key, Some(cause.into())));
     }
 
     fn end_patch(&mut self, key: RoomKey, stayed: Option<String>) {
