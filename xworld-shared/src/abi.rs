@@ -242,6 +242,8 @@ pub enum Output<'a> {
 pub struct Settlement {
     /// By seat, from 1.
     pub ranks: Vec<u8>,
+    /// Who left before the end. The host cannot tell, as its events run on past it.
+    pub forfeited: SeatSet,
     pub details: Json,
     pub saves: Vec<Save>,
 }

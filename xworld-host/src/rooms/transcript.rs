@@ -82,15 +82,16 @@ impl Transcript {
 
     /// What to store for the room: its settlement or, without one, its fault.
     pub fn finish(&self, settlement: Option<Settlement>) -> FinishedMatch {
-        let (header, standing) = (&self.header, self.standing());
+        let header = &self.header;
+        let forfeited = match &settlement {
+            Some(settlement) => settlement.forfeited,
+            None => self.standing().seats_that_are(Presence::Left).collect(),
+        };
         let player = |(player, seat): (&Participant, Seat)| PlayerResult {
             id: player.id.clone(),
             name: player.name.clone(),
             ai: player.ai,
-            forfeited: standing
-                .seats
-                .get(seat.index())
-                .is_some_and(|seat| seat.presence == Presence::Left),
+            forfeited: forfeited.contains(seat),
             rank: settlement
                 .as_ref()
                 .and_then(|settlement| settlement.ranks.get(seat.index()).copied()),

@@ -337,6 +337,7 @@ impl<R: ServerRoom> Instance<R> {
         let ranks = self.ctx.seats().map(|seat| outcome.rank(seat)).collect();
         self.ctx.report(&Report::Ended(Settlement {
             ranks,
+            forfeited: self.ctx.facts.left,
             details: outcome.details().clone(),
             saves,
         }));
