@@ -11,7 +11,7 @@ use xworld_shared::{Json, Player, Rng, Seat, SeatSet, codec, delta};
 
 use crate::rooms::{NewRoom, Notice, Pace, Parcel, Patched, RoomKey, Rooms};
 use crate::storage::{
-    FinishedMatch, MatchResult, MemoryStorage, Retention, Saved, Storage, StorageError,
+    Chapter, FinishedMatch, MatchResult, MemoryStorage, Retention, Saved, Storage, StorageError,
 };
 use crate::{Module, Registry};
 
@@ -52,6 +52,7 @@ pub struct RoomHost {
     parcel: Parcel,
     /// Ended rooms whose results storage has not taken yet.
     unstored: Vec<(RoomKey, FinishedMatch)>,
+    unstored_chapters: Vec<Chapter>,
     outputs: Vec<RoomOutput>,
 }
 
@@ -181,6 +182,7 @@ impl RoomHost {
             audiences: HashMap::new(),
             parcel: Parcel::default(),
             unstored: Vec::new(),
+            unstored_chapters: Vec::new(),
             outputs: Vec::new(),
         })
     }
@@ -350,7 +352,7 @@ impl RoomHost {
             self.store_results()?;
             self.rooms.flush();
             if self.rooms.take_parcel(&mut self.parcel) {
-                self.unpack()?;
+                self.unpack();
             } else if self.rooms.is_idle() {
                 return Ok(());
             } else {
@@ -370,7 +372,7 @@ impl RoomHost {
         }
     }
 
-    fn unpack(&mut self) -> Result<(), RoomError> {
+    fn unpack(&mut self) {
         for (key, to, _, bytes) in self.parcel.outputs.iter() {
             if let (Some(audience), Ok(message)) =
                 (self.audiences.get_mut(&key), codec::decode(bytes))
@@ -382,10 +384,9 @@ impl RoomHost {
         }
         self.parcel.outputs.clear();
         self.parcel.journal.0.clear();
-        let mut chapters = Vec::new();
         for notice in self.parcel.notices.drain(..) {
             match notice {
-                Notice::Chapter(chapter) => chapters.push(chapter),
+                Notice::Chapter(chapter) => self.unstored_chapters.push(chapter),
                 Notice::Finished(key, finished) => self.unstored.push((key, *finished)),
                 Notice::Closed(key, result) => {
                     self.rooms.remove(key);
@@ -404,19 +405,16 @@ impl RoomHost {
                 Notice::Left(..) => {}
             }
         }
-        if !chapters.is_empty() {
-            self.storage.commit(&chapters, &[])?;
-        }
-        Ok(())
     }
 
     fn store_results(&mut self) -> Result<(), RoomError> {
-        if self.unstored.is_empty() {
+        if self.unstored.is_empty() && self.unstored_chapters.is_empty() {
             return Ok(());
         }
         let matches: Vec<FinishedMatch> =
             self.unstored.iter().map(|(_, finished)| finished.clone()).collect();
-        let commits = self.storage.commit(&[], &matches)?;
+        let commits = self.storage.commit(&self.unstored_chapters, &matches)?;
+        self.unstored_chapters.clear();
         for ((key, finished), commit) in self.unstored.drain(..).zip(commits) {
             self.rooms.committed(key, finished.result, commit);
         }
