@@ -5,6 +5,9 @@ use crate::abi::Output;
 use crate::delta::Differ;
 use crate::{Seat, SeatSet, Viewer};
 
+/// The spare capacity that even the smallest view may keep.
+const SLACK_BYTES: usize = 256;
+
 /// The views that were last sent. They are no part of the room's state: without them, everyone
 /// gets a snapshot.
 #[derive(Default)]
@@ -96,7 +99,13 @@ impl Workspace {
                     group.seats = group.seats.or(seats);
                     self.spare.push(view);
                 }
-                None => self.fresh.push(Group { seats, view }),
+                None => {
+                    // Buffers pass from room to room, so one large view would inflate them all.
+                    if view.capacity() > 4 * view.len() + SLACK_BYTES {
+                        view = view.clone();
+                    }
+                    self.fresh.push(Group { seats, view });
+                }
             }
         }
     }
