@@ -5,7 +5,11 @@ mod checksum;
 pub(crate) use checksum::Checksum;
 
 use cbor4ii::core::Value;
+use cbor4ii::core::dec::{Read, Reference};
+use cbor4ii::core::utils::SliceReader;
+use cbor4ii::serde::{DecodeError, Deserializer};
 use serde::{Serialize, de::DeserializeOwned};
+use std::collections::BTreeMap;
 use std::fmt;
 
 pub(crate) fn encode<T: Serialize>(state: &T) -> Result<Vec<u8>, String> {
@@ -13,10 +17,17 @@ pub(crate) fn encode<T: Serialize>(state: &T) -> Result<Vec<u8>, String> {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    cbor4ii::serde::from_slice(bytes).map_err(|error| match error {
-        cbor4ii::serde::DecodeError::Custom(message) => message.into(),
-        cbor4ii::serde::DecodeError::Core(error) => format!("a field's type has changed: {error}"),
-    })
+    let mut deserializer = Deserializer::new(SliceReader::new(bytes));
+    let value = T::deserialize(&mut deserializer).map_err(|error| match error {
+        DecodeError::Custom(message) => message.into(),
+        DecodeError::Core(error) => format!("a field's type has changed: {error}"),
+    })?;
+    // The decoder leaves behind the content of a variant that now has none, and then reads that
+    // as whatever comes next.
+    match deserializer.into_inner().fill(1) {
+        Ok(Reference::Long([]) | Reference::Short([])) => Ok(value),
+        _ => Err("an enum's variant has lost its content".into()),
+    }
 }
 
 /// The state of a match as an earlier version left it, for [`Game::migrate`](crate::Game::migrate).
@@ -38,8 +49,11 @@ impl OldState<'_> {
     /// Reads the state as a `T`, by field name. It fails if `T` would lose a field.
     pub fn read<T: Serialize + DeserializeOwned>(&self) -> Result<T, MigrateError> {
         let state = self.read_part()?;
-        match missing_field(&decode(self.0)?, &decode(&encode(&state)?)?) {
-            Some(path) => Err(format!("the field `{}` would be lost", &path[1..]).into()),
+        let new = census(&encode(&state)?)?;
+        match census(self.0)?.into_iter().find(|(path, count)| new.get(path) < Some(count)) {
+            Some((path, _)) => {
+                Err(format!("the field `{}` would be lost", path.trim_start_matches('.')).into())
+            }
             None => Ok(state),
         }
     }
@@ -53,40 +67,37 @@ impl OldState<'_> {
     pub(crate) fn read_unchanged<T: Serialize + DeserializeOwned>(&self) -> Option<T> {
         let state = self.read_part().ok()?;
         let new = encode(&state).ok()?;
-        let same_fields = || {
-            let (old, new) = (decode(self.0).ok()?, decode(&new).ok()?);
-            Some(missing_field(&old, &new).or(missing_field(&new, &old)).is_none())
-        };
-        (new == self.0 || same_fields()?).then_some(state)
+        (new == self.0 || census(self.0).ok()? == census(&new).ok()?).then_some(state)
     }
 }
 
-/// The path, from a leading dot, of something that `one` has and `other` lacks.
-fn missing_field(one: &Value, other: &Value) -> Option<String> {
-    let name = |key: &Value| match key {
-        Value::Text(text) => text.clone(),
-        Value::Integer(number) => number.to_string(),
-        key => format!("{key:?}"),
-    };
-    match (one, other) {
-        (Value::Map(one), Value::Map(other)) => {
-            let other: std::collections::BTreeMap<_, _> =
-                other.iter().map(|(key, value)| (name(key), value)).collect();
-            one.iter().find_map(|(key, value)| {
-                let key = name(key);
-                let inner =
-                    other.get(&key).map_or(Some(String::new()), |o| missing_field(value, o));
-                inner.map(|rest| format!(".{key}{rest}"))
-            })
+/// How often each path, such as `.units[].health`, occurs in an encoded state. Items are counted
+/// and not numbered, because a set does not keep their order.
+fn census(bytes: &[u8]) -> Result<BTreeMap<String, usize>, String> {
+    fn count(value: &Value, path: &str, paths: &mut BTreeMap<String, usize>) {
+        *paths.entry(path.into()).or_default() += 1;
+        match value {
+            Value::Array(items) => {
+                let path = format!("{path}[]");
+                items.iter().for_each(|item| count(item, &path, paths));
+            }
+            Value::Map(entries) => {
+                for (key, value) in entries {
+                    match key {
+                        Value::Text(name) => count(value, &format!("{path}.{name}"), paths),
+                        _ => {
+                            count(key, &format!("{path}[key]"), paths);
+                            count(value, &format!("{path}[]"), paths);
+                        }
+                    }
+                }
+            }
+            _ => {}
         }
-        (Value::Array(one), Value::Array(other)) => {
-            one.iter().enumerate().find_map(|(at, value)| {
-                let inner = other.get(at).map_or(Some(String::new()), |o| missing_field(value, o));
-                inner.map(|rest| format!(".{at}{rest}"))
-            })
-        }
-        _ => None,
     }
+    let mut paths = BTreeMap::new();
+    count(&decode(bytes)?, "", &mut paths);
+    Ok(paths)
 }
 
 /// Why a match cannot move to a new version. Make one from text: `Err("too late".into())`.
