@@ -144,7 +144,7 @@ fn keep_unknown(stored: &Value, known: &Value, new: &mut Value) -> Result<(), &'
         (Value::Array(stored), Value::Array(known), Value::Array(new)) => {
             // Items move, so they are recognised by the part that this version knows.
             let mut unclaimed = BTreeMap::<String, VecDeque<_>>::new();
-            for (stored, known) in stored.iter().zip(known) {
+            for (stored, known) in pair_items(stored, known)? {
                 unclaimed.entry(known.to_string()).or_default().push_back((stored, known));
             }
             let mut unrecognised = false;
@@ -162,6 +162,50 @@ fn keep_unknown(stored: &Value, known: &Value, new: &mut Value) -> Result<(), &'
         _ => {}
     }
     Ok(())
+}
+
+/// Each stored item with what it was read as. A set reads its items into an order of its own.
+fn pair_items<'a>(
+    stored: &'a [Value],
+    known: &'a [Value],
+) -> Result<Vec<(&'a Value, &'a Value)>, &'static str> {
+    if stored.len() == known.len() && stored.iter().zip(known).all(|(s, k)| agree(s, k)) {
+        return Ok(stored.iter().zip(known).collect());
+    }
+    let texts = |items: &[Value]| BTreeSet::from_iter(items.iter().map(Value::to_string));
+    let (stored_texts, known_texts) = (texts(stored), texts(known));
+    let (whole, mut partial): (Vec<_>, Vec<_>) =
+        known.iter().partition(|item| stored_texts.contains(&item.to_string()));
+    let mut pairs = Vec::from_iter(whole.into_iter().map(|item| (item, item)));
+    for stored in stored.iter().filter(|item| !known_texts.contains(&item.to_string())) {
+        let at = partial.iter().position(|known| agree(stored, known));
+        let at = at.ok_or("this version cannot tell some of a list's items apart")?;
+        pairs.push((stored, partial.swap_remove(at)));
+    }
+    Ok(pairs)
+}
+
+/// Whether `known` can be a reading of `stored`: the fields that both have are equal.
+fn agree(stored: &Value, known: &Value) -> bool {
+    match (stored, known) {
+        (Value::Object(stored), Value::Object(known)) => {
+            let mut shared = stored.iter().filter_map(|(name, s)| Some((s, known.get(name)?)));
+            // Two variants of an enum share no name.
+            let is_other_variant = stored.len() == 1 && known.len() == 1;
+            shared.next().map_or(!is_other_variant, |(s, k)| agree(s, k))
+                && shared.all(|(s, k)| agree(s, k))
+        }
+        (Value::Array(stored), Value::Array(known)) => {
+            stored.len() == known.len()
+                && (stored.iter().zip(known).all(|(s, k)| agree(s, k))
+                    || stored.iter().all(|s| known.iter().any(|k| agree(s, k))))
+        }
+        // An `f32` is read with less precision than it may have been written with.
+        (Value::Number(stored), Value::Number(known)) if known.is_f64() => {
+            stored.as_f64().map(|n| n as f32) == known.as_f64().map(|n| n as f32)
+        }
+        _ => stored == known,
+    }
 }
 
 fn has_unknown(stored: &Value, known: &Value) -> bool {
