@@ -59,6 +59,11 @@ impl Link {
         self.state == State::Up
     }
 
+    /// Whether there is a socket, or one has been asked for.
+    pub fn wants_socket(&self) -> bool {
+        matches!(self.state, State::SigningIn | State::Up)
+    }
+
     pub fn round_trip_ms(&self) -> f64 {
         self.round_trips_ms.into_iter().fold(f64::MAX, f64::min)
     }

@@ -97,7 +97,7 @@ impl Session {
     }
 
     /// Sends an input, now or once reconnected. Exactly one [`Event::Accepted`] or
-    /// [`Event::InputRefused`] follows.
+    /// [`Event::InputRefused`] follows, unless [`Event::Closed`] comes first.
     pub fn send(&mut self, opcode: u16, bytes: &[u8], now_ms: f64) -> Result<InputId, SendError> {
         let seat = self.seat.as_mut().filter(|_| !self.resume.is_empty() && !self.leaving);
         let seat = seat.ok_or(SendError::NotPlaying)?;
@@ -111,6 +111,9 @@ impl Session {
 
     /// The socket that [`Event::Connect`] asked for is open.
     pub fn handle_open(&mut self) {
+        if !self.link.wants_socket() {
+            return;
+        }
         let Session { name, token, resume, .. } = self;
         let hello = ClientMessage::Hello { protocol: wire::PROTOCOL_VERSION, name, token, resume };
         self.transmit = [codec::encode(&hello)].into();
@@ -131,6 +134,10 @@ impl Session {
     pub fn handle_message(&mut self, bytes: &[u8], now_ms: f64) {
         self.link.hear(now_ms);
         for message in codec::each(bytes) {
+            // What a socket still delivers once it has been given up must not revive it.
+            if !self.link.wants_socket() {
+                break;
+            }
             if message.ok().and_then(|message| self.receive(message, now_ms)).is_none() {
                 return self.close(code::BAD_MESSAGE, "the server sent something unreadable");
             }
@@ -216,8 +223,10 @@ impl Session {
     }
 
     fn close(&mut self, code: &str, reason: &str) {
+        self.announce_view();
         self.link.close();
         self.transmit.clear();
+        self.resume.clear();
         self.events.push_back(Event::Closed { code: code.into(), reason: reason.into() });
     }
 
@@ -249,6 +258,11 @@ impl Session {
                 self.ticket = None;
                 let (code, reason) = (code.into(), reason.into());
                 self.events.push_back(Event::QueueRefused { code, reason, offered });
+            }
+            ServerMessage::Seated { ref info, accepted, .. }
+                if info.seat.index() >= info.players.len() || accepted > u32::MAX / 2 =>
+            {
+                return None;
             }
             ServerMessage::Seated { info, time_ms, accepted } => {
                 self.sit(info, time_ms, accepted, now_ms)
@@ -304,7 +318,8 @@ impl Session {
             self.transmit.clear();
         }
         let earlier = self.seat.take().filter(|seat| seat.info.match_id == info.match_id);
-        self.events.push_back(Event::Seated { info: info.clone(), resumed: earlier.is_some() });
+        let resumed = earlier.is_some();
+        self.events.push_back(Event::Seated { info: info.clone(), resumed });
         let (mut inputs, mut timeline) = earlier.map_or_else(
             || (Inputs::default(), Timeline::new(info.tick_rate_hz)),
             |seat| (seat.inputs, seat.timeline),
@@ -312,8 +327,9 @@ impl Session {
         timeline.restart(time_ms, now_ms);
         self.transmit.extend(inputs.resume(accepted));
         self.link.measure_often(info.tick_rate_hz > 0);
-        (self.ticket, self.resume) =
-            (self.ticket.take().filter(|_| self.leaving), info.match_id.clone());
+        // A ticket that was taken during this match is for the next one.
+        self.ticket = self.ticket.take().filter(|_| resumed || self.leaving);
+        self.resume = info.match_id.clone();
         self.seat = Some(Seated { info, inputs, timeline, attached: true, view_changed: false });
         if self.leaving {
             self.say(&ClientMessage::Leave);
