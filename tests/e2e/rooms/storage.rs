@@ -1,0 +1,163 @@
+//! What every `Storage` must do, run on both that come with the host.
+
+use std::time::Duration;
+
+use xworld_host::Json;
+use xworld_host::storage::{Chapter, Commit, FinishedMatch, MatchResult, MemoryStorage};
+use xworld_host::storage::{PlayerResult, PlayerSaves, Retention, Saved, SqliteStorage, Storage};
+
+use super::stage::assert_says;
+
+const HOUR_MS: u64 = 3_600_000;
+
+macro_rules! on_each_storage {
+    ($($check:ident),* $(,)?) => {
+        mod in_memory {
+            $(#[test]
+            fn $check() {
+                super::$check(&super::MemoryStorage::default());
+            })*
+        }
+        mod in_sqlite {
+            $(#[test]
+            fn $check() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$check(&super::SqliteStorage::open(folder.path().join("db")).unwrap());
+            })*
+        }
+    };
+}
+
+on_each_storage! {
+    the_first_secret_stays,
+    a_match_is_committed_once,
+    saves_belong_to_one_game_and_player_and_leave_other_keys,
+    an_outdated_revision_stores_nothing_and_gives_the_current_data,
+    old_matches_are_pruned_and_saves_are_not,
+    the_oldest_matches_make_room_but_never_the_last_minutes,
+}
+
+/// A match of "duel" that saves `(player, revision, key, value)`. An empty key saves nothing.
+fn finished(id: &str, ended_at_ms: u64, saves: &[(&str, u64, &str, u32)]) -> FinishedMatch {
+    let player = PlayerResult {
+        id: "ann".into(),
+        name: "Änn".into(),
+        ai: false,
+        forfeited: true,
+        rank: Some(2),
+    };
+    let result = MatchResult {
+        match_id: id.into(),
+        game_id: "duel".into(),
+        version: 3,
+        started_at_ms: 0,
+        ended_at_ms,
+        players: vec![player],
+        details: serde_json::json!({ "padding": "x".repeat(10_000), "share": 0.1 }),
+        aborted: None,
+    };
+    let save = |&(player, revision, key, value): &(&str, u64, &str, u32)| PlayerSaves {
+        player_id: player.into(),
+        revision,
+        values: saved(0, &[(key, value)]).values.into_iter().filter(|_| !key.is_empty()).collect(),
+    };
+    let last_chapter = Chapter { match_id: id.into(), number: 0, bytes: vec![1, 2, 3] };
+    FinishedMatch { result, saves: saves.iter().map(save).collect(), last_chapter }
+}
+
+fn saved(revision: u64, values: &[(&str, u32)]) -> Saved {
+    let entry = |(key, value): &(&str, u32)| (key.to_string(), Json::new(value).unwrap());
+    Saved { revision, values: values.iter().map(entry).collect() }
+}
+
+fn commit(storage: &dyn Storage, matches: &[FinishedMatch]) -> Vec<Commit> {
+    storage.commit(&[], matches).unwrap()
+}
+
+fn kept(storage: &dyn Storage, retention: Retention, now_ms: u64, count: u64) -> Vec<u64> {
+    while storage.prune(&retention, now_ms).unwrap() {}
+    (0..count).filter(|id| storage.result(&id.to_string()).unwrap().is_some()).collect()
+}
+
+fn the_first_secret_stays(storage: &dyn Storage) {
+    assert_eq!([1, 2].map(|byte| storage.secret([byte; 32]).unwrap()), [[1; 32]; 2]);
+}
+
+fn a_match_is_committed_once(storage: &dyn Storage) {
+    assert_eq!(storage.result("a").unwrap(), None);
+    let first = finished("a", 1, &[("ann", 0, "wins", 1)]);
+    let again = finished("a", 2, &[("ann", 1, "wins", 2)]);
+    assert_eq!(commit(storage, &[first.clone(), first.clone()]), [Commit::Stored, Commit::Stored]);
+    assert_eq!(commit(storage, &[again]), [Commit::Stored]);
+    assert_eq!(storage.result("a").unwrap(), Some(first.result));
+    assert_eq!(storage.saved("duel", "ann").unwrap(), saved(1, &[("wins", 1)]));
+}
+
+fn saves_belong_to_one_game_and_player_and_leave_other_keys(storage: &dyn Storage) {
+    commit(storage, &[finished("a", 1, &[("ann", 0, "wins", 1), ("bob", 0, "", 0)])]);
+    commit(storage, &[finished("b", 1, &[("ann", 1, "gold", 9)])]);
+    assert_eq!(storage.saved("duel", "ann").unwrap(), saved(2, &[("gold", 9), ("wins", 1)]));
+    assert_eq!(storage.saved("duel", "bob").unwrap(), Saved::default());
+    assert_eq!(storage.saved("race", "ann").unwrap(), Saved::default());
+}
+
+fn an_outdated_revision_stores_nothing_and_gives_the_current_data(storage: &dyn Storage) {
+    let first = finished("a", 1, &[("ann", 0, "wins", 1)]);
+    let second = finished("b", 1, &[("bob", 0, "wins", 7), ("ann", 0, "", 0)]);
+    let current = vec![Saved::default(), saved(1, &[("wins", 1)])];
+    assert_eq!(commit(storage, &[first, second]), [Commit::Stored, Commit::Outdated(current)]);
+    assert_eq!(storage.result("b").unwrap(), None);
+    assert_eq!(storage.saved("duel", "bob").unwrap(), Saved::default());
+}
+
+fn old_matches_are_pruned_and_saves_are_not(storage: &dyn Storage) {
+    let ended = |id: u64| finished(&id.to_string(), id * HOUR_MS, &[("ann", id, "wins", 1)]);
+    commit(storage, &Vec::from_iter((0..600).map(ended)));
+    let retention = Retention { max_age: Duration::from_millis(2 * HOUR_MS), max_bytes: u64::MAX };
+    assert_eq!(kept(storage, retention, 600 * HOUR_MS, 600), [598, 599]);
+    assert_eq!(storage.saved("duel", "ann").unwrap(), saved(600, &[("wins", 1)]));
+}
+
+fn the_oldest_matches_make_room_but_never_the_last_minutes(storage: &dyn Storage) {
+    commit(
+        storage,
+        &Vec::from_iter((0..10).map(|id| finished(&id.to_string(), id * HOUR_MS, &[]))),
+    );
+    let at_most = |max_bytes| Retention { max_bytes, ..Retention::default() };
+    assert_eq!(kept(storage, at_most(35_000), 9 * HOUR_MS, 10), [7, 8, 9]);
+    assert_eq!(kept(storage, at_most(0), 9 * HOUR_MS + 60_000, 10), [9]);
+}
+
+#[test]
+fn sqlite_keeps_everything_when_reopened_and_counts_chapters_towards_its_size() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || SqliteStorage::open(folder.path().join("db")).unwrap();
+    let mut long = finished("0", 0, &[("ann", 0, "wins", 1)]);
+    long.last_chapter.number = 1;
+    let chapter = Chapter { match_id: "0".into(), number: 0, bytes: vec![0; 100_000] };
+    open().secret([1; 32]).unwrap();
+    open().commit(&[chapter.clone(), chapter], &[long.clone(), finished("1", 0, &[])]).unwrap();
+
+    let storage = open();
+    assert_eq!(storage.secret([2; 32]).unwrap(), [1; 32]);
+    assert_eq!(storage.result("0").unwrap(), Some(long.result));
+    assert_eq!(storage.saved("duel", "ann").unwrap(), saved(1, &[("wins", 1)]));
+    let at_most = |max_bytes| Retention { max_bytes, ..Retention::default() };
+    assert_eq!(kept(&storage, at_most(130_000), HOUR_MS, 2), [0, 1]);
+    assert_eq!(kept(&storage, at_most(100_000), HOUR_MS, 2), [1]);
+}
+
+#[test]
+fn sqlite_refuses_a_later_versions_database_and_a_file_that_is_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    drop(SqliteStorage::open(&path).unwrap());
+    let mut bytes = std::fs::read(&path).unwrap();
+    // `user_version`, in the file's header.
+    bytes[60..64].copy_from_slice(&99u32.to_be_bytes());
+    for (bytes, cause) in [(bytes, "a later XWorld wrote it"), (vec![7; 4096], "not a database")] {
+        std::fs::write(&path, &bytes).unwrap();
+        assert_says(SqliteStorage::open(&path).err().unwrap(), cause);
+        assert!(std::fs::read(&path).unwrap() == bytes, "it must be left as it was");
+    }
+}
