@@ -28,7 +28,9 @@ impl Checksum {
 
     #[inline]
     fn add(&mut self, word: u64) -> Result<(), Error> {
-        self.hash = (self.hash.rotate_left(29) ^ word).wrapping_add(1).wrapping_mul(MULTIPLIER);
+        // Both halves of the product, or a change to a top bit could be undone by the next word.
+        let product = u128::from((self.hash ^ word).wrapping_add(1)) * u128::from(MULTIPLIER);
+        self.hash = product as u64 ^ (product >> 64) as u64;
         self.words += 1;
         Ok(())
     }
