@@ -1,15 +1,15 @@
 //! A room's state as bytes: CBOR with field names, so that another version can read it.
 
+mod census;
 mod checksum;
 
 pub(crate) use checksum::Checksum;
 
-use cbor4ii::core::Value;
 use cbor4ii::core::dec::{Read, Reference};
 use cbor4ii::core::utils::SliceReader;
 use cbor4ii::serde::{DecodeError, Deserializer};
+use census::census;
 use serde::{Serialize, de::DeserializeOwned};
-use std::collections::BTreeMap;
 use std::fmt;
 
 pub(crate) fn encode<T: Serialize>(state: &T) -> Result<Vec<u8>, String> {
@@ -69,35 +69,6 @@ impl OldState<'_> {
         let new = encode(&state).ok()?;
         (new == self.0 || census(self.0).ok()? == census(&new).ok()?).then_some(state)
     }
-}
-
-/// How often each path, such as `.units[].health`, occurs in an encoded state. Items are counted
-/// and not numbered, because a set does not keep their order.
-fn census(bytes: &[u8]) -> Result<BTreeMap<String, usize>, String> {
-    fn count(value: &Value, path: &str, paths: &mut BTreeMap<String, usize>) {
-        *paths.entry(path.into()).or_default() += 1;
-        match value {
-            Value::Array(items) => {
-                let path = format!("{path}[]");
-                items.iter().for_each(|item| count(item, &path, paths));
-            }
-            Value::Map(entries) => {
-                for (key, value) in entries {
-                    match key {
-                        Value::Text(name) => count(value, &format!("{path}.{name}"), paths),
-                        _ => {
-                            count(key, &format!("{path}[key]"), paths);
-                            count(value, &format!("{path}[]"), paths);
-                        }
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-    let mut paths = BTreeMap::new();
-    count(&decode(bytes)?, "", &mut paths);
-    Ok(paths)
 }
 
 /// Why a match cannot move to a new version. Make one from text: `Err("too late".into())`.
