@@ -9,9 +9,6 @@ pub(super) struct Anchor {
     pub new: usize,
 }
 
-/// Eight bytes that the old view has only once are taken to be the same thing in the new view.
-const WINDOW: usize = 8;
-const STRIDE: usize = 3;
 const EMPTY: u32 = u32::MAX;
 /// Marks a slot whose bytes occur more than once.
 const REPEATED: u32 = 1 << 31;
@@ -26,10 +23,15 @@ pub(super) struct Aligner {
 }
 
 impl Aligner {
-    /// Corresponding places, in order on both sides.
-    pub fn anchors(&mut self, old: &[u8], new: &[u8]) -> &[Anchor] {
-        self.index(old);
-        self.find_matches(old, new);
+    /// Corresponding places, in order on both sides. `WINDOW` bytes that the old view has only once,
+    /// at a multiple of `STRIDE`, are taken to be the same thing in the new view.
+    pub fn anchors<const WINDOW: usize, const STRIDE: usize>(
+        &mut self,
+        old: &[u8],
+        new: &[u8],
+    ) -> &[Anchor] {
+        self.index::<WINDOW, STRIDE>(old);
+        self.find_matches::<WINDOW>(old, new);
         self.anchors.clear();
         if self.matches.iter().any(|(anchor, _)| anchor.old != anchor.new) {
             self.chain();
@@ -41,9 +43,10 @@ impl Aligner {
         (window.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize & (self.table.len() - 1)
     }
 
-    fn index(&mut self, old: &[u8]) {
+    fn index<const WINDOW: usize, const STRIDE: usize>(&mut self, old: &[u8]) {
+        let window = window::<WINDOW>;
         self.table.clear();
-        self.table.resize(old.len().next_power_of_two(), EMPTY);
+        self.table.resize((3 * old.len() / STRIDE).next_power_of_two(), EMPTY);
         for (at, bytes) in (0..).step_by(STRIDE).map_while(|at| Some((at, window(old, at)?))) {
             let slot = self.slot(bytes);
             match self.table[slot] {
@@ -56,7 +59,8 @@ impl Aligner {
         }
     }
 
-    fn find_matches(&mut self, old: &[u8], new: &[u8]) {
+    fn find_matches<const WINDOW: usize>(&mut self, old: &[u8], new: &[u8]) {
+        let window = window::<WINDOW>;
         self.matches.clear();
         let mut at = 0;
         while let Some(bytes) = window(new, at) {
@@ -103,6 +107,8 @@ impl Aligner {
 }
 
 #[inline]
-fn window(bytes: &[u8], at: usize) -> Option<u64> {
-    bytes.get(at..)?.first_chunk::<WINDOW>().map(|bytes| u64::from_le_bytes(*bytes))
+fn window<const WINDOW: usize>(bytes: &[u8], at: usize) -> Option<u64> {
+    let mut word = [0; 8];
+    word[..WINDOW].copy_from_slice(bytes.get(at..)?.first_chunk::<WINDOW>()?);
+    Some(u64::from_le_bytes(word))
 }

@@ -5,6 +5,7 @@ use super::write_edit;
 
 /// A patch this short is not worth improving.
 const GOOD_ENOUGH_BYTES: usize = 48;
+const LEAST_BYTES_FOR_SHORT_RUNS: usize = 256;
 
 /// Makes patches, and keeps its working memory between them.
 ///
@@ -28,15 +29,24 @@ impl Differ {
         // Most changes leave everything in place, or move it once.
         Writer::write(old, new, &[], &mut self.patch);
         if self.patch.len() > GOOD_ENOUGH_BYTES {
-            let anchors = self.aligner.anchors(old, new);
-            if anchors.iter().any(|anchor| anchor.old != anchor.new) {
-                Writer::write(old, new, anchors, &mut self.rival);
-                if self.rival.len() < self.patch.len() {
-                    return &self.rival;
-                }
-            }
+            self.try_aligned::<8, 3>(old, new);
+        }
+        // When every entity moves, only short runs such as their ids are left to go by. Looking for
+        // those is slower, so it is kept for patches that would save next to nothing.
+        if self.patch.len() > LEAST_BYTES_FOR_SHORT_RUNS.max(new.len() / 4 * 3) {
+            self.try_aligned::<4, 1>(old, new);
         }
         &self.patch
+    }
+
+    fn try_aligned<const WINDOW: usize, const STRIDE: usize>(&mut self, old: &[u8], new: &[u8]) {
+        let anchors = self.aligner.anchors::<WINDOW, STRIDE>(old, new);
+        if anchors.iter().any(|anchor| anchor.old != anchor.new) {
+            Writer::write(old, new, anchors, &mut self.rival);
+            if self.rival.len() < self.patch.len() {
+                std::mem::swap(&mut self.patch, &mut self.rival);
+            }
+        }
     }
 }
 
