@@ -136,6 +136,12 @@ fn a_failed_build_says_why_and_leaves_no_package() {
     assert!(compiler.contains("cannot find value `misspelt`"), "{compiler}");
     assert!(compiler.contains("error: `broken` did not compile for "));
 
+    let untagged = "#[derive(Serialize, Deserialize)] #[serde(untagged)] pub enum Move { Go(u8) }";
+    let source = COUNTER.replace("Input = ()", "Input = Move").replace("_: (),", "_: Move,");
+    cli.write("src/lib.rs", source + untagged);
+    let schema = cli.fails(["build"]);
+    assert!(schema.contains("`input` cannot be sent: it has no fixed shape"), "{schema}");
+
     cli.write("src/lib.rs", "");
     assert!(cli.fails(["build"]).contains("xworld_module"));
 

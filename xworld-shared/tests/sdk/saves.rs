@@ -62,7 +62,11 @@ fn after(stored: Value, settle: Settle) -> Result<Value, String> {
 /// Runs `$change` on the stored value, read as `$type`.
 macro_rules! updated {
     ($stored:tt, |$value:ident: $type:ty| $change:expr) => {
-        after(json!($stored), |saves| saves.update(ME, "key", |$value: &mut $type| _ = $change))
+        after(json!($stored), |saves| {
+            saves.update(ME, "key", |$value: &mut $type| {
+                $change;
+            })
+        })
     };
 }
 
