@@ -10,10 +10,14 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "server")]
+mod journal;
 pub mod package;
 mod registry;
 mod room_host;
 mod rooms;
+#[cfg(feature = "server")]
+pub mod server;
 pub mod storage;
 mod worker;
 

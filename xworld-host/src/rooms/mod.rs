@@ -336,6 +336,14 @@ impl Rooms {
         key
     }
 
+    pub fn has_parcel(&self) -> bool {
+        !self.parcel.is_empty()
+    }
+
+    pub fn awaits_worker(&self) -> bool {
+        self.lanes.iter().any(|(_, lane)| lane.is_busy())
+    }
+
     /// The room's clock as a client should take it.
     pub fn time_ms(&self, key: RoomKey, now_us: u64) -> u64 {
         self.rooms[key].time_us(now_us) / 1000

@@ -91,8 +91,8 @@ pub(crate) struct Outputs {
 pub(crate) enum Kind {
     /// No message: the room is now in the journal, so its players can be told of it.
     Opened,
-    /// A snapshot or a delta, which a later snapshot makes good if it is skipped.
-    View,
+    Snapshot,
+    Delta,
     /// A reply or refusal, worth sending again to a player who was cut off.
     Answer,
     Ack(u32),
@@ -102,7 +102,8 @@ pub(crate) enum Kind {
 impl Outputs {
     pub fn push(&mut self, room: RoomKey, to: SeatSet, message: &ServerMessage) {
         let kind = match message {
-            ServerMessage::Snapshot { .. } | ServerMessage::Delta { .. } => Kind::View,
+            ServerMessage::Snapshot { .. } => Kind::Snapshot,
+            ServerMessage::Delta { .. } => Kind::Delta,
             ServerMessage::Reply { .. } | ServerMessage::InputRefused { .. } => Kind::Answer,
             ServerMessage::Ack(number) => Kind::Ack(*number),
             _ => Kind::Other,

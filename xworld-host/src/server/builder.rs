@@ -1,0 +1,132 @@
+//! Configuring a server.
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Server;
+use super::auth::{AuthError, Authenticator, Credentials, Identity};
+use crate::WorkerOptions;
+use crate::package::{PublicKey, TrustedKeys};
+use crate::storage::{Retention, Storage, StorageError};
+
+/// A server's settings. See [`Server::builder`].
+pub struct ServerBuilder {
+    pub(super) games: PathBuf,
+    pub(super) data: PathBuf,
+    pub(super) trusted: TrustedKeys,
+    pub(super) threads: NonZeroUsize,
+    pub(super) admin_token: Option<String>,
+    pub(super) authenticator: Option<Authenticator>,
+    pub(super) storage: Option<Arc<dyn Storage>>,
+    pub(super) retention: Retention,
+    pub(super) workers: WorkerOptions,
+    pub(super) limits: Limits,
+}
+
+/// Where a server says no.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The most WebSockets at once. More get HTTP 503. The default is 100,000.
+    pub connections: usize,
+    /// A connection that has been silent for this long is closed. The default is 25 s.
+    pub silence: Duration,
+    /// With less than this free on the data folder's disk, no match starts, so that the running
+    /// ones can finish. The default is 64 MiB.
+    pub free_disk_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits { connections: 100_000, silence: Duration::from_secs(25), free_disk_bytes: 64 << 20 }
+    }
+}
+
+/// Why a server did not start. Nothing in its data folder has been lost.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum StartError {
+    #[error("another server is using the data folder `{}`", .0.display())]
+    DataInUse(PathBuf),
+    #[error("cannot use `{}`: {cause}", path.display())]
+    Data { path: PathBuf, cause: io::Error },
+    #[error("cannot use the server's storage: {0}")]
+    Storage(#[from] StorageError),
+    /// Most likely the games folder or the trusted keys are not those of the last run.
+    #[error("{matches} matches are waiting to be restored, but no game loads: {cause}")]
+    NoGames { matches: usize, cause: String },
+    #[error("the operating system refused: {0}")]
+    System(#[from] io::Error),
+}
+
+impl ServerBuilder {
+    pub(super) fn new(games: PathBuf, data: PathBuf) -> ServerBuilder {
+        ServerBuilder {
+            games,
+            data,
+            trusted: TrustedKeys::default(),
+            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            admin_token: None,
+            authenticator: None,
+            storage: None,
+            retention: Retention::default(),
+            workers: WorkerOptions::default(),
+            limits: Limits::default(),
+        }
+    }
+
+    /// Loads games that this key has signed. Call it once for each key.
+    pub fn trust(mut self, key: PublicKey) -> Self {
+        self.trusted.insert(key);
+        self
+    }
+
+    /// How many threads run rooms. The default is one for each core.
+    pub fn threads(self, threads: NonZeroUsize) -> Self {
+        ServerBuilder { threads, ..self }
+    }
+
+    /// The bearer token of the admin API. Without one, that API refuses everyone.
+    pub fn admin_token(self, token: impl Into<String>) -> Self {
+        ServerBuilder { admin_token: Some(token.into()).filter(|token| !token.is_empty()), ..self }
+    }
+
+    /// Decides who each connection is, in place of guest accounts. It runs on the runtime that
+    /// serves the router, and has 10 s.
+    pub fn authenticator<F>(self, authenticate: impl Fn(Credentials) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Identity, AuthError>> + Send + 'static,
+    {
+        ServerBuilder { authenticator: Some(Arc::new(move |credentials| Box::pin(authenticate(credentials)))), ..self }
+    }
+
+    /// Keeps results and saved data here, in place of SQLite. The journal stays in the data folder.
+    pub fn storage(self, storage: impl Storage) -> Self {
+        ServerBuilder { storage: Some(Arc::new(storage)), ..self }
+    }
+
+    /// How long finished matches are kept.
+    pub fn retention(self, retention: Retention) -> Self {
+        ServerBuilder { retention, ..self }
+    }
+
+    /// The limits on games' code.
+    pub fn workers(self, workers: WorkerOptions) -> Self {
+        ServerBuilder { workers, ..self }
+    }
+
+    /// The limits on players and the disk.
+    pub fn limits(self, limits: Limits) -> Self {
+        ServerBuilder { limits, ..self }
+    }
+
+    /// Loads the games, restores the matches of the last run and starts the threads. It blocks
+    /// until then, and listens on nothing.
+    pub fn start(self) -> Result<Server, StartError> {
+        super::startup::start(self)
+    }
+}

@@ -1,0 +1,131 @@
+//! The whole server: the WebSocket gateway, sessions, queues, the journal and the lobby page.
+
+mod auth;
+mod builder;
+mod clerk;
+mod http;
+mod lobby;
+mod net;
+mod releases;
+mod shared;
+mod startup;
+mod status;
+mod tables;
+mod threads;
+
+pub use auth::{AuthError, Credentials, Identity};
+pub use builder::{Limits, ServerBuilder, StartError};
+pub use http::{Listener, Tls, TlsError};
+pub use status::{GameStatus, PatchStatus, Status, Stayed, ThreadStatus};
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::Registry;
+use crate::storage::Storage;
+use net::Address;
+use shared::Shared;
+use threads::Threads;
+
+/// How long stopping waits for a slow disk. What is not stored by then is in the journal.
+const STOP_LIMIT: Duration = Duration::from_secs(5);
+
+/// A running server. Clones share it, and it stops when the last of them and of its routers goes.
+///
+/// ```no_run
+/// use xworld_host::package::PublicKey;
+/// use xworld_host::server::{Listener, Server};
+///
+/// # async fn serve() -> Result<(), Box<dyn std::error::Error>> {
+/// let server = Server::builder("games", "data").trust(PublicKey::load("studio.key.pub")?).start()?;
+/// server.serve(Listener::bind("127.0.0.1:7350").await?).await;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Server(Arc<Inner>);
+
+struct Inner {
+    shared: Arc<Shared>,
+    lobby: Address<lobby::Mail>,
+    storage: Arc<dyn Storage>,
+    admin_token: Option<String>,
+    running: Mutex<Option<Running>>,
+}
+
+/// Dropping it stops the threads.
+struct Running {
+    shared: Arc<Shared>,
+    lobby: Address<lobby::Mail>,
+    room_threads: Vec<Address<tables::Mail>>,
+    threads: Option<Threads>,
+    stop_watching: Option<Sender<()>>,
+    /// Keeps other servers out of the data folder.
+    _lock: File,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop_watching = None;
+        self.lobby.send(lobby::Mail::Stop);
+        self.shared.stopped.store(true, Relaxed);
+        self.room_threads.iter().for_each(|thread| thread.send(tables::Mail::Stop));
+        if !self.threads.take().is_some_and(|threads| threads.wait(Instant::now() + STOP_LIMIT)) {
+            tracing::warn!("stopping without waiting for storage; the next start will finish its work");
+        }
+    }
+}
+
+impl Server {
+    /// A server of the packages in the folder `games`, which keeps its journal and database in the
+    /// folder `data`. It follows `games` as versions are published there.
+    pub fn builder(games: impl Into<PathBuf>, data: impl Into<PathBuf>) -> ServerBuilder {
+        ServerBuilder::new(games.into(), data.into())
+    }
+
+    /// Its routes, to mount in an application of your own with `Router::nest_service`.
+    ///
+    /// Set `TCP_NODELAY` on that application's sockets. Its runtime goes on driving them, which
+    /// costs more than [`serve`](Self::serve) does.
+    pub fn router(&self) -> axum::Router {
+        http::router(self.clone())
+    }
+
+    /// Accepts connections, until the future is dropped.
+    pub async fn serve(&self, listener: Listener) {
+        listener.serve(self.router()).await;
+    }
+
+    /// Its games.
+    pub fn registry(&self) -> &Registry {
+        &self.0.shared.registry
+    }
+
+    /// What it is doing.
+    pub fn status(&self) -> Status {
+        self.0.shared.status()
+    }
+
+    /// Starts no more matches, and waits for the running ones to end. Players can still reconnect
+    /// to those, so go on serving meanwhile. Put a timeout around it.
+    pub async fn drain(&self) {
+        self.0.shared.stopping.store(true, Relaxed);
+        self.0.lobby.send(lobby::Mail::ReleasesChanged);
+        while self.0.shared.rooms() > 0 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    /// Saves the running matches for the next start, tells clients to reconnect, and stops the
+    /// threads and workers. It takes milliseconds, or at most 5 s on a slow disk.
+    pub async fn shutdown(&self) {
+        let server = self.clone();
+        tokio::task::spawn_blocking(move || *server.0.running.lock() = None).await.ok();
+    }
+}

@@ -1,0 +1,150 @@
+//! The bytes under a player's WebSocket, read and written without blocking from any thread.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use mio::net::TcpStream;
+use mio::{Interest, Token};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+/// The kernel takes no more than this of what it cannot send yet. Otherwise it would hide
+/// megabytes of stale updates, which a slow client must then read before a fresh snapshot.
+#[cfg(target_os = "linux")]
+const MOST_UNSENT_BYTES: u32 = 16 << 10;
+
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send {}
+
+impl<S: AsyncRead + AsyncWrite + Send> Stream for S {}
+
+pub(crate) enum Transport {
+    Plain(Tcp),
+    Tls(Tcp, Box<rustls::ServerConnection>),
+    /// Under someone else's HTTP server, whose runtime still drives the socket.
+    Boxed(Pin<Box<dyn Stream>>, Waker),
+}
+
+pub(crate) struct Tcp {
+    stream: TcpStream,
+    /// Set by a short read, which saves the call that would only say that there is no more.
+    drained: bool,
+    /// A hang-up that came with the last data raises no event of its own, so read on to it.
+    to_the_end: bool,
+}
+
+impl Tcp {
+    pub fn new(stream: tokio::net::TcpStream) -> io::Result<Tcp> {
+        let stream = stream.into_std()?;
+        #[cfg(target_os = "linux")]
+        socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT_BYTES)?;
+        Ok(Tcp { stream: TcpStream::from_std(stream), drained: false, to_the_end: false })
+    }
+}
+
+impl Read for Tcp {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.drained {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let count = self.stream.read(buffer)?;
+        self.drained = count < buffer.len() && !self.to_the_end;
+        Ok(count)
+    }
+}
+
+impl Transport {
+    fn tcp(&mut self) -> Option<&mut Tcp> {
+        match self {
+            Transport::Plain(tcp) | Transport::Tls(tcp, _) => Some(tcp),
+            Transport::Boxed(..) => None,
+        }
+    }
+
+    /// Makes `token` ready whenever there is something to read or room to write again.
+    pub fn listen(&mut self, registry: &mio::Registry, token: Token, waker: impl FnOnce() -> Waker) -> io::Result<()> {
+        if let Transport::Boxed(_, own) = self {
+            *own = waker();
+        }
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        self.tcp().map_or(Ok(()), |tcp| registry.register(&mut tcp.stream, token, interest))
+    }
+
+    pub fn stop_listening(&mut self, registry: &mio::Registry) {
+        if let Transport::Boxed(_, own) = self {
+            *own = Waker::noop().clone();
+        }
+        self.tcp().map(|tcp| registry.deregister(&mut tcp.stream));
+    }
+
+    /// More may have arrived since the last read.
+    pub fn expect_data(&mut self, hung_up: bool) {
+        if let Some(tcp) = self.tcp() {
+            // Only Linux raises an event for new data without a read that came up empty first.
+            (tcp.drained, tcp.to_the_end) = (false, hung_up || !cfg!(target_os = "linux"));
+        }
+    }
+
+    pub fn close_for_writing(&mut self) {
+        if let Transport::Tls(_, tls) = self {
+            tls.send_close_notify();
+            self.flush().ok();
+        }
+        self.tcp().map(|tcp| tcp.stream.shutdown(std::net::Shutdown::Write));
+    }
+}
+
+fn ready<T>(poll: Poll<io::Result<T>>) -> io::Result<T> {
+    match poll {
+        Poll::Ready(result) => result,
+        Poll::Pending => Err(ErrorKind::WouldBlock.into()),
+    }
+}
+
+impl Read for Transport {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Transport::Plain(tcp) => tcp.read(buffer),
+            Transport::Tls(tcp, tls) => loop {
+                match tls.reader().read(buffer) {
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                    result => return result,
+                }
+                tls.read_tls(tcp)?;
+                tls.process_new_packets().map_err(io::Error::other)?;
+            },
+            Transport::Boxed(stream, waker) => {
+                let mut buffer = ReadBuf::new(buffer);
+                ready(stream.as_mut().poll_read(&mut Context::from_waker(waker), &mut buffer))?;
+                Ok(buffer.filled().len())
+            }
+        }
+    }
+}
+
+impl Write for Transport {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Transport::Plain(tcp) => tcp.stream.write(bytes),
+            Transport::Tls(tcp, tls) => {
+                send_encrypted(tls, tcp)?;
+                tls.writer().write(bytes)
+            }
+            Transport::Boxed(stream, waker) => ready(stream.as_mut().poll_write(&mut Context::from_waker(waker), bytes)),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Transport::Plain(_) => Ok(()),
+            Transport::Tls(tcp, tls) => send_encrypted(tls, tcp),
+            Transport::Boxed(stream, waker) => ready(stream.as_mut().poll_flush(&mut Context::from_waker(waker))),
+        }
+    }
+}
+
+fn send_encrypted(tls: &mut rustls::ServerConnection, tcp: &mut Tcp) -> io::Result<()> {
+    while tls.wants_write() {
+        tls.write_tls(&mut tcp.stream)?;
+    }
+    Ok(())
+}

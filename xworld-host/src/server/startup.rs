@@ -1,0 +1,182 @@
+//! Starting a server's threads, with the matches that its last run left.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+
+use xworld_shared::Seat;
+use xworld_shared::wire::Presence;
+
+use super::builder::{ServerBuilder, StartError};
+use super::clerk::Clerk;
+use super::lobby::{self, Lobby};
+use super::net::{Address, Mailbox};
+use super::releases::Releases;
+use super::shared::{Shared, Trouble};
+use super::tables::{self, RoomThread, Scribe};
+use super::threads::Threads;
+use super::{Inner, Running, Server};
+use crate::journal::{Journal, Recovery};
+use crate::package::Store;
+use crate::rooms::{Rooms, Transcript};
+use crate::storage::{SqliteStorage, Storage};
+use crate::worker::os;
+use crate::{Module, Registry};
+
+const LOOK_PERIOD: Duration = Duration::from_millis(500);
+
+pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
+    let ServerBuilder { games, data, trusted, threads: count, admin_token, authenticator, storage, retention, workers, limits } = settings;
+    let lock = lock(&data)?;
+    let storage = match storage {
+        Some(storage) => storage,
+        None => Arc::new(SqliteStorage::open(data.join("xworld.db"))?),
+    };
+    let journal_dir = data.join("journal");
+    let in_journal = |cause| StartError::Data { path: journal_dir.clone(), cause };
+    let (journal, mut recovery) = Journal::open(&journal_dir).map_err(in_journal)?;
+    let journal = Arc::new(journal);
+    let registry = Registry::with_options(trusted, workers);
+    let mut releases = Releases::new(Store::new(games), registry.clone());
+    let live = recover(&mut recovery, &releases, &*storage);
+    let news = releases.scan();
+    let live = live?.settle(&registry, &*storage)?;
+
+    let (shared, mut threads) = (Arc::new(Shared::new(registry, limits, count.get())), Threads::new());
+    let secret = storage.secret(crate::random()?)?;
+    let clerk = Clerk::start(storage.clone(), journal.clone(), retention, shared.clone(), &mut threads)?;
+    let mailboxes = (0..count.get()).map(|_| Mailbox::new()).collect::<io::Result<Vec<_>>>()?;
+    let room_threads: Vec<_> = mailboxes.iter().map(|mailbox| mailbox.address.clone()).collect();
+    let mailbox = Mailbox::new()?;
+    let lobby_address = mailbox.address.clone();
+    let mut lobby = Lobby::new(lobby::Parts { shared: shared.clone(), mailbox, clerk: clerk.clone(), threads: room_threads.clone(), authenticator, secret })?;
+
+    let mut engines = Vec::new();
+    for mailbox in mailboxes {
+        engines.push((Rooms::new(mailbox.poll.registry().try_clone()?, tables::PACE), Vec::new(), mailbox));
+    }
+    for ((transcript, module), thread) in live.into_iter().zip((0..count.get()).cycle()) {
+        let (rooms, restored, _) = &mut engines[thread];
+        let room = rooms.restore(transcript, module, shared.now_us());
+        let standing = rooms.standing(room);
+        let held = Seat::first(standing.seats.len()).filter(|seat| !matches!(standing.presence(*seat), Presence::Left | Presence::Ai));
+        lobby.expect(rooms.header(room), thread, held);
+        shared.loads[thread].rooms.fetch_add(1, Relaxed);
+        restored.push(room);
+    }
+    let segments = engines.iter().map(|(rooms, ..)| journal.begin(&rooms.carry_over()));
+    let segments = segments.collect::<io::Result<Vec<_>>>().map_err(in_journal)?;
+    journal.retire(&recovery.segments, segments.iter().map(|segment| segment.file())).map_err(in_journal)?;
+
+    // From here on, a failure drops `running`, which stops the threads that have started.
+    let (stop_watching, stopped) = channel();
+    let mut running = Running { shared: shared.clone(), lobby: lobby_address.clone(), room_threads, threads: Some(threads), stop_watching: Some(stop_watching), _lock: lock.try_clone()? };
+    let threads = running.threads.as_mut().expect("set just above");
+    for (index, ((rooms, restored, mailbox), segment)) in engines.into_iter().zip(segments).enumerate() {
+        let (writings, given) = channel();
+        let scribe = Scribe { journal: journal.clone(), segment, shared: shared.clone(), thread: index, answer_to: mailbox.address.clone() };
+        threads.spawn("xworld-journal", move || scribe.run(&given))?;
+        let (shared, lobby, clerk) = (shared.clone(), lobby_address.clone(), clerk.clone());
+        let thread = RoomThread::new(tables::Parts { index, shared, mailbox, rooms, restored, lobby, clerk, scribe: writings })?;
+        threads.spawn("xworld-rooms", move || thread.run())?;
+    }
+    news.into_iter().for_each(|mail| lobby_address.send(mail));
+    threads.spawn("xworld-lobby", move || lobby.run())?;
+    check_disk(&lock, &shared);
+    let (watched, told) = (shared.clone(), lobby_address.clone());
+    threads.spawn("xworld-watcher", move || watch(releases, &lock, &watched, &told, &stopped))?;
+    Ok(Server(Arc::new(Inner { shared, lobby: lobby_address, storage, admin_token, running: Some(running).into() })))
+}
+
+fn lock(data: &Path) -> Result<File, StartError> {
+    let failed = |cause| StartError::Data { path: data.into(), cause };
+    let mut folder = fs::DirBuilder::new();
+    // It holds secrets: rooms' seeds and hidden state, and the key to guests' tokens.
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(data).map_err(failed)?;
+    let file = File::create(data.join("lock")).map_err(failed)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(StartError::DataInUse(data.into())),
+        Err(TryLockError::Error(cause)) => Err(failed(cause)),
+    }
+}
+
+/// The unfinished matches in a journal.
+#[derive(Default)]
+struct Unfinished {
+    /// Oldest first, so that a player who is in two is expected in the later.
+    live: Vec<(Transcript, Module)>,
+    faulted: Vec<Transcript>,
+    /// With the reason that their version did not load.
+    stranded: Vec<(Transcript, String)>,
+}
+
+fn recover(recovery: &mut Recovery, releases: &Releases, storage: &dyn Storage) -> Result<Unfinished, StartError> {
+    let mut transcripts = Vec::new();
+    for transcript in recovery.take_matches() {
+        if storage.result(&transcript.header.match_id)?.is_none() {
+            transcripts.push(transcript);
+        }
+    }
+    recovery.forget_finished_chapters(&transcripts);
+    storage.commit(&recovery.chapters, &[])?;
+    transcripts.sort_by_key(|transcript| transcript.header.started_at_ms);
+
+    let (mut unfinished, mut modules) = (Unfinished::default(), BTreeMap::new());
+    for transcript in transcripts {
+        if transcript.fault.is_some() {
+            unfinished.faulted.push(transcript);
+            continue;
+        }
+        let (game, version) = (&transcript.header.game_id, transcript.header.version);
+        let open = || releases.open(game, version).map_err(|error| format!("`{game}` version {version}: {error}"));
+        match modules.entry((game.clone(), version)).or_insert_with(open) {
+            Ok(module) if module.package().digest() == transcript.header.digest => unfinished.live.push((transcript, module.clone())),
+            Ok(module) => unfinished.stranded.push((transcript, format!("{module:?} has been replaced by other files"))),
+            Err(cause) => unfinished.stranded.push((transcript, cause.clone())),
+        }
+    }
+    Ok(unfinished)
+}
+
+impl Unfinished {
+    /// Stores an aborted result for each match that cannot go on, and gives the others.
+    fn settle(self, registry: &Registry, storage: &dyn Storage) -> Result<Vec<(Transcript, Module)>, StartError> {
+        let Unfinished { live, mut faulted, stranded } = self;
+        if let Some((_, cause)) = stranded.first().filter(|_| registry.games().is_empty()) {
+            return Err(StartError::NoGames { matches: stranded.len(), cause: cause.clone() });
+        }
+        for (mut transcript, cause) in stranded {
+            tracing::error!(room = transcript.header.match_id, ?cause, "a match's version does not load");
+            transcript.fault = Some("the match's version of the game is no longer on the server".into());
+            faulted.push(transcript);
+        }
+        for Transcript { header, fault, .. } in &faulted {
+            tracing::warn!(game = header.game_id, room = header.match_id, reason = ?fault.as_deref().unwrap_or_default(), "a match was aborted");
+        }
+        storage.commit(&[], &faulted.iter().map(|transcript| transcript.finish(None)).collect::<Vec<_>>())?;
+        if !live.is_empty() {
+            tracing::info!(matches = live.len(), "restoring matches");
+        }
+        Ok(live)
+    }
+}
+
+fn watch(mut releases: Releases, on_disk: &File, shared: &Shared, lobby: &Address<lobby::Mail>, stopped: &Receiver<()>) {
+    while stopped.recv_timeout(LOOK_PERIOD) == Err(RecvTimeoutError::Timeout) {
+        releases.scan().into_iter().for_each(|mail| lobby.send(mail));
+        check_disk(on_disk, shared);
+    }
+}
+
+fn check_disk(on_disk: &File, shared: &Shared) {
+    let is_low = os::free_bytes(on_disk).is_ok_and(|free| free < shared.limits.free_disk_bytes);
+    shared.set_trouble(Trouble::DiskNearlyFull, is_low.then(|| "the server's disk is full".into()));
+}

@@ -1,0 +1,51 @@
+//! How busy a room thread is.
+
+const WINDOW_US: u64 = 250_000;
+/// Above this many inputs a second, turn-based rooms share slots as real-time ones do. Each input
+/// then waits a few milliseconds, and costs a fraction of what it would alone.
+const PACED_INPUTS_PER_SECOND: u64 = 600;
+
+/// Measures in windows of a quarter of a second.
+#[derive(Default)]
+pub(super) struct Gauge {
+    start_us: u64,
+    idle_us: u64,
+    ticks: u64,
+    inputs: u64,
+    is_paced: bool,
+    was_busy: bool,
+}
+
+impl Gauge {
+    /// The thread waited with no worker running for it.
+    pub fn note_idle(&mut self, idle_us: u64) {
+        self.idle_us += idle_us;
+    }
+
+    pub fn note_tick(&mut self) {
+        self.ticks += 1;
+    }
+
+    /// A socket woke the thread.
+    pub fn note_input(&mut self) {
+        self.inputs += 1;
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.is_paced
+    }
+
+    /// When the thread must wake to take back what it last reported.
+    pub fn deadline_us(&self) -> Option<u64> {
+        (self.was_busy || self.is_paced).then_some(self.start_us + WINDOW_US)
+    }
+
+    /// At the end of a window: the thousandths of it spent working, or 0 if nothing ticked.
+    pub fn read(&mut self, now_us: u64) -> Option<u32> {
+        let window_us = Some(now_us - self.start_us).filter(|window_us| *window_us >= WINDOW_US)?;
+        let busy = if self.ticks > 0 { window_us.saturating_sub(self.idle_us) * 1000 / window_us } else { 0 };
+        let is_paced = self.inputs * 1_000_000 / window_us > PACED_INPUTS_PER_SECOND;
+        *self = Gauge { start_us: now_us, is_paced, was_busy: busy > 0, ..Gauge::default() };
+        Some(busy as u32)
+    }
+}

@@ -1,0 +1,259 @@
+//! A room thread: it owns some rooms and their players' sockets.
+//!
+//! A room server's cost is nearly all the kernel's, so this thread wakes once a slot, reads each
+//! socket of the rooms that are due, calls each worker once, and writes each socket once. The
+//! sockets of a real-time room are not even polled. Turn-based inputs wake it and run at once.
+
+mod gauge;
+mod scribe;
+mod seating;
+
+pub(crate) use scribe::Scribe;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use mio::Events;
+use xworld_shared::Seat;
+
+use super::clerk::Clerk;
+use super::lobby;
+use super::net::{Address, Connection, Connections, Farewell, MAIL, Mailbox};
+use super::shared::Shared;
+use crate::Module;
+use crate::rooms::{FIRST_WORKER_TOKEN, NewRoom, Notice, Pace, Parcel, RoomKey, Rooms};
+use crate::storage::{Commit, MatchResult};
+use gauge::Gauge;
+use scribe::{Writing, Written};
+use seating::Seating;
+
+pub(crate) const PACE: Pace = Pace { slot_us: 5000, most_unconfirmed_ticks: 3 };
+/// When one write has taken this long, rooms pause, so that unwritten records cannot pile up.
+const JOURNAL_PATIENCE_US: u64 = 500_000;
+/// How long a stopping thread waits for its workers, the journal and storage.
+const STOP_LIMIT_US: u64 = 3_000_000;
+
+pub(crate) enum Mail {
+    /// A new match, with the connections of those of its players who have one.
+    Open(Box<NewRoom>, Vec<(Seat, Connection)>),
+    /// A player is back.
+    Attach { match_id: String, seat: Seat, connection: Box<Connection> },
+    Written(Written),
+    Committed(RoomKey, Box<MatchResult>, Commit),
+    Patch(Module),
+    Stop,
+}
+
+pub(crate) struct RoomThread {
+    index: usize,
+    shared: Arc<Shared>,
+    mailbox: Mailbox<Mail>,
+    seating: Seating,
+    clerk: Clerk,
+    scribe: Sender<Writing>,
+    /// What waits for the scribe, and since when.
+    parcel: Parcel,
+    writing_since_us: Option<u64>,
+    wants_carry_over: bool,
+    /// How many results are with the clerk.
+    committing: usize,
+    gauge: Gauge,
+    /// While the thread is paced, batches wait for this.
+    next_slot_us: u64,
+    stop_by_us: Option<u64>,
+}
+
+/// What a room thread starts from.
+pub(crate) struct Parts {
+    pub index: usize,
+    pub shared: Arc<Shared>,
+    pub mailbox: Mailbox<Mail>,
+    /// With the rooms that were restored, which are these.
+    pub rooms: Rooms,
+    pub restored: Vec<RoomKey>,
+    pub lobby: Address<lobby::Mail>,
+    pub clerk: Clerk,
+    pub scribe: Sender<Writing>,
+}
+
+impl RoomThread {
+    pub fn new(Parts { index, shared, mailbox, rooms, restored, lobby, clerk, scribe }: Parts) -> io::Result<RoomThread> {
+        let connections = Connections::new(&mailbox, shared.limits.silence.as_micros() as u64)?;
+        let mut seating = Seating::new(rooms, connections, lobby);
+        restored.into_iter().for_each(|room| seating.set_table(room, true));
+        Ok(RoomThread {
+            index,
+            shared,
+            mailbox,
+            seating,
+            clerk,
+            scribe,
+            parcel: Parcel::default(),
+            writing_since_us: None,
+            wants_carry_over: false,
+            committing: 0,
+            gauge: Gauge::default(),
+            next_slot_us: 0,
+            stop_by_us: None,
+        })
+    }
+
+    pub fn run(mut self) {
+        let mut events = Events::with_capacity(1024);
+        while !self.is_done() {
+            self.wait(&mut events);
+            let now_us = self.shared.now_us();
+            for event in &events {
+                match event.token() {
+                    MAIL => self.read_mail(now_us),
+                    token if token.0 >= FIRST_WORKER_TOKEN => self.seating.rooms.handle_worker(token),
+                    token => self.read(token.0, event.is_read_closed(), now_us),
+                }
+            }
+            if self.stop_by_us.is_none() {
+                self.advance_rooms(now_us);
+                self.seating.sweep(now_us);
+            }
+            if self.may_flush(now_us) {
+                self.seating.rooms.flush();
+                self.next_slot_us = (now_us + 1).next_multiple_of(PACE.slot_us);
+            }
+            self.journal(now_us);
+            self.seating.flush(now_us);
+            if let Some(busy) = self.gauge.read(now_us) {
+                *self.shared.loads[self.index].busy.lock() = (busy, self.seating.rooms.len());
+            }
+        }
+        self.seating.connections.close_all(Farewell::STOPPING);
+    }
+
+    fn is_done(&self) -> bool {
+        let is_saved = || {
+            let rooms = &self.seating.rooms;
+            rooms.is_idle() && !rooms.has_parcel() && self.writing_since_us.is_none() && self.committing == 0
+        };
+        self.stop_by_us.is_some_and(|by_us| is_saved() || self.shared.now_us() >= by_us)
+    }
+
+    fn is_journal_stuck(&self, now_us: u64) -> bool {
+        self.writing_since_us.is_some_and(|since_us| now_us - since_us > JOURNAL_PATIENCE_US)
+    }
+
+    fn may_flush(&self, now_us: u64) -> bool {
+        !self.is_journal_stuck(now_us) && (!self.gauge.is_paced() || now_us >= self.next_slot_us)
+    }
+
+    fn wait(&mut self, events: &mut Events) {
+        let (rooms, start_us) = (&self.seating.rooms, self.shared.now_us());
+        let awaits_worker = rooms.awaits_worker();
+        let flush_us = rooms.deadline().filter(|_| !self.is_journal_stuck(start_us)).map(|deadline| {
+            let at_us = start_us + deadline.saturating_duration_since(Instant::now()).as_micros() as u64;
+            if self.gauge.is_paced() { at_us.max(self.next_slot_us) } else { at_us }
+        });
+        let playing = [rooms.next_due().map(|(due_us, _)| due_us), self.seating.connections.next_sweep_us()];
+        let mut until_us = (playing.into_iter().filter(|_| self.stop_by_us.is_none()))
+            .chain([flush_us, self.gauge.deadline_us(), self.stop_by_us])
+            .flatten()
+            .min();
+        if self.writing_since_us.is_none() && rooms.has_parcel() {
+            until_us = Some(start_us);
+        } else if self.gauge.is_paced() && !awaits_worker && self.writing_since_us.is_none() {
+            // Asleep, and not in the poll, so that inputs gather without waking anyone.
+            std::thread::sleep(Duration::from_micros(self.next_slot_us.saturating_sub(start_us)));
+            self.gauge.note_idle(self.next_slot_us.saturating_sub(start_us));
+            return self.mailbox.wait(events, Some(0));
+        }
+        let timeout_us = until_us.map(|until_us| until_us.saturating_sub(start_us));
+        self.mailbox.wait(events, timeout_us);
+        if !awaits_worker {
+            // The poll rounds up to a millisecond. Oversleeping beyond that means a busy machine.
+            let most_us = timeout_us.map_or(u64::MAX, |timeout_us| timeout_us.next_multiple_of(1000));
+            self.gauge.note_idle((self.shared.now_us() - start_us).min(most_us));
+        }
+    }
+
+    fn read(&mut self, key: usize, hung_up: bool, now_us: u64) {
+        if self.stop_by_us.is_none() {
+            self.gauge.note_input();
+            self.seating.read(key, hung_up, now_us);
+        }
+    }
+
+    fn read_mail(&mut self, now_us: u64) {
+        for key in self.seating.connections.take_woken() {
+            self.read(key, false, now_us);
+        }
+        while let Ok(mail) = self.mailbox.receiver.try_recv() {
+            match mail {
+                Mail::Open(new, connections) => {
+                    self.shared.loads[self.index].matches_started.fetch_add(1, Relaxed);
+                    self.seating.open(*new, connections, now_us);
+                }
+                Mail::Attach { match_id, seat, connection } => self.seating.attach(match_id, seat, *connection, now_us),
+                Mail::Written(Written { records, wants_carry_over, replaced }) => {
+                    (self.parcel.journal, self.writing_since_us) = (records, None);
+                    self.wants_carry_over = wants_carry_over;
+                    self.unpack(now_us);
+                    replaced.into_iter().for_each(|(old, successor)| self.clerk.retire(old, successor));
+                }
+                Mail::Committed(room, result, commit) => {
+                    self.committing -= 1;
+                    self.seating.rooms.committed(room, *result, commit);
+                }
+                Mail::Patch(module) => self.seating.rooms.patch(&module),
+                Mail::Stop => {
+                    self.stop_by_us = Some(now_us + STOP_LIMIT_US);
+                    self.seating.rooms.note_the_time(now_us);
+                }
+            }
+        }
+    }
+
+    fn advance_rooms(&mut self, now_us: u64) {
+        while let Some((_, room)) = self.seating.rooms.next_due().filter(|(due_us, _)| *due_us <= now_us) {
+            if self.seating.rooms.standing(room).is_real_time() {
+                self.gauge.note_tick();
+            }
+            self.seating.read_for_tick(room, now_us);
+            self.seating.rooms.advance(room, now_us);
+        }
+    }
+
+    /// Hands the scribe what the rooms have produced, unless it is still writing.
+    fn journal(&mut self, now_us: u64) {
+        let rooms = &mut self.seating.rooms;
+        if self.writing_since_us.is_some() || !rooms.take_parcel(&mut self.parcel) {
+            return;
+        }
+        if self.parcel.journal.0.is_empty() {
+            return self.unpack(now_us);
+        }
+        let carry_over = self.wants_carry_over.then(|| rooms.carry_over());
+        self.scribe.send(Writing { records: std::mem::take(&mut self.parcel.journal), carry_over }).ok();
+        self.writing_since_us = Some(now_us);
+    }
+
+    /// The parcel's records have reached the operating system.
+    fn unpack(&mut self, now_us: u64) {
+        for (room, to, kind, bytes) in self.parcel.outputs.iter() {
+            self.seating.deliver(room, to, kind, bytes, now_us);
+        }
+        self.parcel.outputs.clear();
+        self.parcel.journal.0.clear();
+        for notice in self.parcel.notices.drain(..) {
+            match notice {
+                Notice::Chapter(chapter) => self.clerk.store_chapter(chapter),
+                Notice::Finished(room, finished) => {
+                    self.committing += 1;
+                    self.clerk.commit(finished, room, self.mailbox.address.clone());
+                }
+                Notice::Closed(room, result) => self.seating.clear_table(room, &result),
+                Notice::Left(room, seat) => self.seating.show_out(room, seat),
+                Notice::Patched(patched) => self.shared.note_patched(*patched),
+            }
+        }
+    }
+}
