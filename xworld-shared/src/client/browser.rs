@@ -12,6 +12,27 @@ use serde_json::ser::Formatter;
 use std::cell::RefCell;
 use std::io;
 
+/// A published wasm outlives the shell that it was built beside. Raise this when an operation or a
+/// notice changes meaning.
+const INTERFACE_VERSION: u32 = 1;
+
+/// The operations, which the shell's `engine.js` numbers alike. Any other only handles timeouts.
+mod op {
+    /// The match to expect, the token and the name, a line each; the number is a seed.
+    pub const START: u32 = 0;
+    pub const OPENED: u32 = 1;
+    pub const CLOSED: u32 = 2;
+    pub const RECEIVED: u32 = 3;
+    /// The game's id and the payload, a line each; the number is the version.
+    pub const QUEUE: u32 = 4;
+    pub const CANCEL: u32 = 5;
+    pub const LEAVE: u32 = 6;
+    /// An input; the number is its opcode.
+    pub const SEND: u32 = 7;
+    /// Changes nothing, and answers with `Clock` alone.
+    pub const CLOCK: u32 = 8;
+}
+
 /// What a record of an answer holds.
 #[derive(Clone, Copy)]
 enum Kind {
@@ -25,6 +46,10 @@ enum Kind {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Notice<'a, T> {
+    Started {
+        interface: u32,
+        has_views: bool,
+    },
     /// A view from the server, which a later `Clock` may name.
     Frame {
         serial: u32,
@@ -33,6 +58,8 @@ enum Notice<'a, T> {
     /// The newest frame with the player's own pending inputs; null if there are none.
     View {
         predicted: Option<T>,
+        /// No `Clock` will name a frame before this one.
+        oldest: u32,
     },
     GameEvent {
         event: T,
@@ -45,6 +72,7 @@ enum Notice<'a, T> {
         input: u32,
     },
     NotSent {
+        code: &'a str,
         reason: &'a str,
     },
     Clock {
@@ -52,7 +80,7 @@ enum Notice<'a, T> {
         round_trip_ms: f64,
         blend: Option<(u32, u32, f64)>,
     },
-    /// Ends every answer. Null means never.
+    /// Ends every other answer. Null means never.
     Wake {
         in_ms: f64,
     },
@@ -60,6 +88,8 @@ enum Notice<'a, T> {
 
 /// A game's types, as JSON. A `ServerRoom` has none, and its bytes pass as they are.
 pub trait Types {
+    const HAS_VIEWS: bool = false;
+
     fn input(opcode: u16, argument: &[u8]) -> Result<(u16, Vec<u8>), String> {
         Ok((opcode, argument.into()))
     }
@@ -76,6 +106,8 @@ impl Types for Untyped {}
 pub struct Typed<G>(G);
 
 impl<G: Game> Types for Typed<G> {
+    const HAS_VIEWS: bool = true;
+
     fn input(_: u16, json: &[u8]) -> Result<(u16, Vec<u8>), String> {
         let input = serde_json::from_slice::<G::Input>(json);
         Ok((
@@ -88,19 +120,20 @@ impl<G: Game> Types for Typed<G> {
         let game_event = |bytes| codec::decode::<G::Event>(bytes).ok();
         match event {
             Event::View => {
-                if let Some(frame) =
-                    session.view().filter(|frame| frame.serial != answer.last_serial)
-                    && let Ok(view) = codec::decode::<G::View>(&frame.bytes)
-                {
-                    answer.last_serial = frame.serial;
-                    answer.json(&Notice::Frame { serial: frame.serial, view });
+                let Some(seat) = &session.seat else { return };
+                // One message can bring several frames, and a blend may name any of them.
+                for frame in seat.timeline.frames() {
+                    if frame.serial > answer.last_serial
+                        && let Ok(view) = codec::decode::<G::View>(&frame.bytes)
+                    {
+                        answer.last_serial = frame.serial;
+                        answer.json(&Notice::Frame { serial: frame.serial, view });
+                    }
                 }
-                let is_ahead = session
-                    .seat
-                    .as_ref()
-                    .is_some_and(|seat| seat.inputs.unacknowledged().next().is_some());
+                let is_ahead = seat.inputs.unacknowledged().next().is_some();
                 answer.json(&Notice::View {
                     predicted: is_ahead.then(|| session.predicted::<G>()).flatten(),
+                    oldest: seat.timeline.frames().next().map_or(0, |frame| frame.serial),
                 });
             }
             Event::Message { bytes, .. } => {
@@ -137,15 +170,11 @@ impl Answer {
     fn json(&mut self, value: &impl Serialize) {
         self.record(Kind::Event, |out| {
             let start = out.len();
-            if let Err(error) = value
-                .serialize(&mut serde_json::Serializer::with_formatter(&mut *out, ExactIntegers))
-            {
+            if let Err(error) = write_json(out, value) {
                 out.truncate(start);
                 let reason = format!("the game's view or event has no JSON form: {error}");
                 let closed = Event::Closed { code: crate::wire::code::BAD_MESSAGE.into(), reason };
-                closed
-                    .serialize(&mut serde_json::Serializer::with_formatter(out, ExactIntegers))
-                    .ok();
+                write_json(out, &closed).ok();
             }
         });
     }
@@ -155,13 +184,22 @@ impl Answer {
     }
 }
 
+fn write_json(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
+    value.serialize(&mut serde_json::Serializer::with_formatter(out, ExactIntegers::default()))
+}
+
 /// Writes an integer that a JavaScript number would round as `{"$bigint":"digits"}`.
-struct ExactIntegers;
+#[derive(Default)]
+struct ExactIntegers {
+    /// A map's key is in quotes, and so is exact already.
+    in_key: bool,
+}
 
 macro_rules! exact {
     ($($method:ident($type:ty)),*) => {$(
         fn $method<W: io::Write + ?Sized>(&mut self, out: &mut W, value: $type) -> io::Result<()> {
-            let is_exact = i64::try_from(value).is_ok_and(|value| value.unsigned_abs() < 1 << 53);
+            let is_exact = self.in_key
+                || i64::try_from(value).is_ok_and(|value| value.unsigned_abs() < 1 << 53);
             out.write_all(if is_exact { b"" } else { br#"{"$bigint":""# })?;
             serde_json::ser::CompactFormatter.$method(out, value)?;
             out.write_all(if is_exact { b"" } else { br#""}"# })
@@ -171,6 +209,20 @@ macro_rules! exact {
 
 impl Formatter for ExactIntegers {
     exact!(write_u64(u64), write_i64(i64), write_u128(u128), write_i128(i128));
+
+    fn begin_object_key<W: io::Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        first: bool,
+    ) -> io::Result<()> {
+        self.in_key = true;
+        serde_json::ser::CompactFormatter.begin_object_key(out, first)
+    }
+
+    fn end_object_key<W: io::Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
+        self.in_key = false;
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -198,26 +250,26 @@ pub fn call<T: Types>(op: u32, now_ms: f64, number: u32) -> *const u8 {
         answer.bytes.clear();
         answer.bytes.extend([0; 4]);
         let text = || std::str::from_utf8(argument).unwrap_or_default();
-        if op == 0 {
-            // The match to expect, the token and the name, a line each; the number is a seed.
+        if op == op::START {
             let (resume, rest) = text().split_once('\n').unwrap_or_default();
             let (token, name) = rest.split_once('\n').unwrap_or_default();
             session.insert(Session::new(name, token, number)).expect_match(resume);
+            answer
+                .notice(Notice::Started { interface: INTERFACE_VERSION, has_views: T::HAS_VIEWS });
         }
         if let Some(session) = session {
             match op {
-                1 => session.handle_open(),
-                2 => session.handle_close(now_ms),
-                3 => session.handle_message(argument, now_ms),
-                4 => {
-                    // The game's id and the payload, a line each; the number is the version.
+                op::OPENED => session.handle_open(),
+                op::CLOSED => session.handle_close(now_ms),
+                op::RECEIVED => session.handle_message(argument, now_ms),
+                op::QUEUE => {
                     let (game, payload) = text().split_once('\n').unwrap_or_default();
                     session.queue(game, number, payload);
                 }
-                5 => session.cancel(),
-                6 => session.leave(),
-                7 => send::<T>(session, number as u16, argument, now_ms, answer),
-                8 => answer.notice(Notice::Clock {
+                op::CANCEL => session.cancel(),
+                op::LEAVE => session.leave(),
+                op::SEND => send::<T>(session, number as u16, argument, now_ms, answer),
+                op::CLOCK => answer.notice(Notice::Clock {
                     server_time_ms: session.server_time_ms(now_ms),
                     round_trip_ms: session.round_trip_ms(),
                     blend: session
@@ -226,7 +278,9 @@ pub fn call<T: Types>(op: u32, now_ms: f64, number: u32) -> *const u8 {
                 }),
                 _ => {}
             }
-            drain::<T>(session, now_ms, answer);
+            if op != op::CLOCK {
+                drain::<T>(session, now_ms, answer);
+            }
         }
         argument.clear();
         answer.close(4);
@@ -241,15 +295,16 @@ fn send<T: Types>(
     now_ms: f64,
     answer: &mut Answer,
 ) {
-    let sent = T::input(opcode, argument).and_then(|(opcode, bytes)| {
-        session.send(opcode, &bytes, now_ms).map_err(|error| error.to_string())
+    let sent = T::input(opcode, argument).map_err(|reason| ("malformed", reason));
+    let sent = sent.and_then(|(opcode, bytes)| {
+        session.send(opcode, &bytes, now_ms).map_err(|error| ("unsent", error.to_string()))
     });
     match sent {
         Ok(input) => {
             answer.notice(Notice::Sent { input: input.0 });
             session.events.extend(session.view().map(|_| Event::View));
         }
-        Err(reason) => answer.notice(Notice::NotSent { reason: &reason }),
+        Err((code, reason)) => answer.notice(Notice::NotSent { code, reason: &reason }),
     }
 }
 
@@ -265,4 +320,20 @@ fn drain<T: Types>(session: &mut Session, now_ms: f64, answer: &mut Answer) {
         T::event(&event, session, answer);
     }
     answer.notice(Notice::Wake { in_ms: (session.poll_timeout() - now_ms).max(0.0) });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeMap;
+
+    #[test]
+    fn integers_past_53_bits_are_marked_except_as_keys() {
+        let (mut json, limit) = (Vec::new(), 1i64 << 53);
+        write_json(&mut json, &BTreeMap::from([(limit, [limit - 1, -limit])])).unwrap();
+        assert_eq!(
+            String::from_utf8(json).unwrap(),
+            r#"{"9007199254740992":[9007199254740991,{"$bigint":"-9007199254740992"}]}"#
+        );
+    }
 }

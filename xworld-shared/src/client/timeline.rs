@@ -64,6 +64,11 @@ impl Timeline {
         self.frames.back()
     }
 
+    /// Oldest first.
+    pub fn frames(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.iter()
+    }
+
     pub fn arriving_ms(&self, now_ms: f64) -> f64 {
         now_ms + self.lead_ms
     }
