@@ -1,8 +1,10 @@
 //! The `xworld` command. Data goes to stdout and everything else to stderr.
 
+mod admin;
 mod bundle;
 mod commands;
 mod failure;
+mod load;
 mod project;
 mod report;
 mod user;
@@ -11,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{build, demo, keygen, new, pack, publish, sign, verify};
+use crate::commands::{bots, build, demo, keygen, new, pack, publish, run, sign, status, verify};
 
 /// Build, sign, publish and serve small online games.
 #[derive(Parser)]
@@ -33,6 +35,12 @@ enum Command {
     Verify(verify::Args),
     /// Release a package, or build, sign and release the game in this folder
     Publish(publish::Args),
+    /// Serve the games that have been published
+    Run(run::Args),
+    /// Show a server's players, matches and versions
+    Status(status::Args),
+    /// Load a server with players that run the game's own AI
+    Bots(bots::Args),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +53,9 @@ fn main() -> ExitCode {
         Command::Pack(args) => pack::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Publish(args) => publish::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Bots(args) => bots::run(args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -53,4 +64,9 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Raises the limit on open files, which is often 1,024, as far as it goes, and gives it.
+fn allow_many_sockets() -> u64 {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX)
 }

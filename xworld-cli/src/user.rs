@@ -92,9 +92,9 @@ pub fn key_path() -> Result<PathBuf> {
     Ok(own_dir("XWORLD_CONFIG_DIR", dirs::config_dir())?.join("signing.key"))
 }
 
-/// For files that can be made again.
-pub fn cache_dir() -> Result<PathBuf> {
-    own_dir("XWORLD_CACHE_DIR", dirs::cache_dir())
+/// Where `xworld demo` builds and serves. All of it can be made again.
+pub fn demo_dir() -> Result<PathBuf> {
+    Ok(own_dir("XWORLD_CACHE_DIR", dirs::cache_dir())?.join("demo"))
 }
 
 fn own_dir(variable: &str, usual_parent: Option<PathBuf>) -> Result<PathBuf> {

@@ -9,6 +9,8 @@ use xworld_host::package::{
     self, Package, PublishError, PublishOptions, Published, SigningKey, Store, TrustedKeys,
 };
 
+use super::run::{self, Serving};
+use crate::admin::DATA_DIR;
 use crate::failure::{Result, cannot};
 use crate::project::{self, DIST_DIR, GAMES_DIR, Project};
 use crate::user::{self, KeyArgs};
@@ -19,17 +21,19 @@ const WORKSPACE: &str = "[workspace]\nresolver = \"3\"\nmembers = [\"templates/*
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The address to serve on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7350")]
-    listen: String,
+    #[command(flatten)]
+    serving: Serving,
 }
 
 pub fn run(args: Args) -> Result {
-    let home = user::cache_dir()?.join("demo");
+    let home = user::demo_dir()?;
     let store = Store::new(home.join(GAMES_DIR));
     publish_templates(&home, &store)?;
-    let _ = args.listen;
-    Ok(())
+    run::run(run::Args {
+        games: store.dir().into(),
+        data: home.join(DATA_DIR),
+        serving: args.serving,
+    })
 }
 
 fn publish_templates(home: &Path, store: &Store) -> Result {

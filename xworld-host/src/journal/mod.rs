@@ -40,7 +40,9 @@ impl Journal {
             let path = name.path(dir);
             let bytes = fs::read(&path)?;
             if let Some(format) = later_format(&bytes) {
-                return Err(io::Error::other(format!("a later XWorld wrote it, in format {format}")));
+                return Err(io::Error::other(format!(
+                    "a later XWorld wrote it, in format {format}"
+                )));
             }
             recovery.read(path, bytes.strip_prefix(FIRST_LINE).unwrap_or(&bytes), name.salt);
         }
@@ -50,12 +52,19 @@ impl Journal {
 
     /// Starts a segment with `first`.
     pub fn begin(&self, first: &Records) -> io::Result<Segment> {
-        let name = Name { number: self.next_number.fetch_add(1, Relaxed), salt: u32::from_le_bytes(crate::random()?) };
+        let name = Name {
+            number: self.next_number.fetch_add(1, Relaxed),
+            salt: u32::from_le_bytes(crate::random()?),
+        };
         Segment::create(&self.dir, name, first)
     }
 
     /// Deletes the `old` segments, oldest first, once their `successors` are safely on the disk.
-    pub fn retire<'a>(&self, old: &[PathBuf], successors: impl IntoIterator<Item = &'a File>) -> io::Result<()> {
+    pub fn retire<'a>(
+        &self,
+        old: &[PathBuf],
+        successors: impl IntoIterator<Item = &'a File>,
+    ) -> io::Result<()> {
         successors.into_iter().try_for_each(File::sync_data)?;
         if cfg!(unix) {
             File::open(&self.dir)?.sync_all()?;

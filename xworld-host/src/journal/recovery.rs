@@ -30,7 +30,11 @@ struct Found {
 
 impl Found {
     fn position(&self) -> (u32, usize, bool) {
-        (self.transcript.chapter, self.transcript.events.len(), self.transcript.fault.is_some() || self.incomplete)
+        (
+            self.transcript.chapter,
+            self.transcript.events.len(),
+            self.transcript.fault.is_some() || self.incomplete,
+        )
     }
 }
 
@@ -62,14 +66,19 @@ impl Recovery {
                     rooms.insert(room, fresh);
                 }
                 Ok(Record::Events { chapter, offset, events }) => {
-                    let Some(Found { transcript, incomplete }) = rooms.get_mut(&room) else { continue };
-                    *incomplete |= (chapter, offset as usize) != (transcript.chapter, transcript.events.len());
+                    let Some(Found { transcript, incomplete }) = rooms.get_mut(&room) else {
+                        continue;
+                    };
+                    *incomplete |=
+                        (chapter, offset as usize) != (transcript.chapter, transcript.events.len());
                     if !*incomplete {
                         transcript.events.extend_from_slice(events);
                     }
                 }
                 Ok(Record::Closed) => {
-                    self.matches.extend(rooms.remove(&room).map(|found| (found.transcript.header.match_id, None)));
+                    self.matches.extend(
+                        rooms.remove(&room).map(|found| (found.transcript.header.match_id, None)),
+                    );
                 }
                 Err(_) => drop(rooms.entry(room).and_modify(|found| found.incomplete = true)),
             }
@@ -98,7 +107,8 @@ impl Recovery {
 
     /// Leaves out the chapters of matches whose results, and so whose chapters, are stored.
     pub fn forget_finished_chapters(&mut self, live: &[Transcript]) {
-        let live: std::collections::HashSet<&str> = live.iter().map(|room| &*room.header.match_id).collect();
+        let live: std::collections::HashSet<&str> =
+            live.iter().map(|room| &*room.header.match_id).collect();
         self.chapters.retain(|chapter| live.contains(&*chapter.match_id));
     }
 }

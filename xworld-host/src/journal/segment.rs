@@ -66,7 +66,15 @@ impl Segment {
     pub(super) fn create(dir: &Path, name: Name, first: &Records) -> io::Result<Segment> {
         let path = name.path(dir);
         let file = File::create_new(&path)?;
-        let mut segment = Segment { path, file, salt: name.salt, len: 0, last_room: 0, torn: false, buffer: Vec::new() };
+        let mut segment = Segment {
+            path,
+            file,
+            salt: name.salt,
+            len: 0,
+            last_room: 0,
+            torn: false,
+            buffer: Vec::new(),
+        };
         match segment.append(first) {
             Ok(()) => Ok(segment),
             Err(error) => std::fs::remove_file(&segment.path).and(Err(error)),
@@ -96,7 +104,8 @@ impl Segment {
         if self.len == 0 {
             self.buffer.extend(FIRST_LINE);
         }
-        let (mut previous_room, hasher) = (self.last_room, crc32fast::Hasher::new_with_initial(self.salt));
+        let (mut previous_room, hasher) =
+            (self.last_room, crc32fast::Hasher::new_with_initial(self.salt));
         for (room, record) in records.iter() {
             self.buffer.extend(MARKER);
             self.buffer.extend([0; 4]);
@@ -128,7 +137,8 @@ pub(super) fn frames(mut bytes: &[u8], salt: u32) -> impl Iterator<Item = (usize
             let (stated, body) = bytes[skipped..].strip_prefix(&MARKER)?.split_first_chunk()?;
             let mut rest = body;
             let frame: Frame = codec::take(&mut rest).ok()?;
-            (crc(hasher.clone(), &body[..body.len() - rest.len()]) == *stated).then_some((skipped, (frame, rest)))
+            (crc(hasher.clone(), &body[..body.len() - rest.len()]) == *stated)
+                .then_some((skipped, (frame, rest)))
         })?;
         bytes = rest;
         Some((skipped, frame))

@@ -45,8 +45,11 @@ impl Identity {
 
     pub(crate) fn with_clean_name(self) -> Identity {
         // The direction overrides would let a name rearrange the text around it.
-        let is_shown = |c: &char| !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        let name: String = self.name.trim().chars().filter(is_shown).take(LONGEST_NAME_CHARS).collect();
+        let is_shown = |c: &char| {
+            !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        };
+        let name: String =
+            self.name.trim().chars().filter(is_shown).take(LONGEST_NAME_CHARS).collect();
         Identity { name, ..self }
     }
 }
@@ -75,16 +78,24 @@ impl Guests {
     }
 
     /// The guest and their token. Without a valid token it is a new guest, from `fresh`.
-    pub fn sign_in(&self, Credentials { token, name }: Credentials, fresh: [u8; 12]) -> (Identity, String) {
+    pub fn sign_in(
+        &self,
+        Credentials { token, name }: Credentials,
+        fresh: [u8; 12],
+    ) -> (Identity, String) {
         let mac = |id: &str| self.0.clone().chain_update(id);
         let known = token.split_once('.').filter(|(id, tag)| {
-            hex::decode(tag).is_ok_and(|tag| tag.len() == TAG_BYTES && mac(id).verify_truncated_left(&tag).is_ok())
+            hex::decode(tag).is_ok_and(|tag| {
+                tag.len() == TAG_BYTES && mac(id).verify_truncated_left(&tag).is_ok()
+            })
         });
-        let id = known.map_or_else(|| format!("{GUEST_PREFIX}{}", hex::encode(fresh)), |(id, _)| id.into());
+        let id = known
+            .map_or_else(|| format!("{GUEST_PREFIX}{}", hex::encode(fresh)), |(id, _)| id.into());
         let token = format!("{id}.{}", hex::encode(&mac(&id).finalize().into_bytes()[..TAG_BYTES]));
         let mut identity = Identity::new(id, name).with_clean_name();
         if identity.name.trim().is_empty() {
-            identity.name = format!("Guest {}", identity.id[GUEST_PREFIX.len()..][..4].to_uppercase());
+            identity.name =
+                format!("Guest {}", identity.id[GUEST_PREFIX.len()..][..4].to_uppercase());
         }
         (identity, token)
     }
@@ -95,7 +106,8 @@ mod tests {
     use super::*;
 
     fn sign_in(secret: u8, token: &str, name: &str, fresh: u8) -> (Identity, String) {
-        Guests::new(&[secret; 32]).sign_in(Credentials { token: token.into(), name: name.into() }, [fresh; 12])
+        Guests::new(&[secret; 32])
+            .sign_in(Credentials { token: token.into(), name: name.into() }, [fresh; 12])
     }
 
     #[test]

@@ -97,11 +97,17 @@ impl ServerBuilder {
 
     /// Decides who each connection is, in place of guest accounts. It runs on the runtime that
     /// serves the router, and has 10 s.
-    pub fn authenticator<F>(self, authenticate: impl Fn(Credentials) -> F + Send + Sync + 'static) -> Self
+    pub fn authenticator<F>(
+        self,
+        authenticate: impl Fn(Credentials) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<Identity, AuthError>> + Send + 'static,
     {
-        ServerBuilder { authenticator: Some(Arc::new(move |credentials| Box::pin(authenticate(credentials)))), ..self }
+        ServerBuilder {
+            authenticator: Some(Arc::new(move |credentials| Box::pin(authenticate(credentials)))),
+            ..self
+        }
     }
 
     /// Keeps results and saved data here, in place of SQLite. The journal stays in the data folder.

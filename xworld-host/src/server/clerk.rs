@@ -50,8 +50,15 @@ impl Clerk {
         let ((questions, asked), (jobs, given)) = (channel::<Question>(), channel());
         let waiting_chapter_bytes = Arc::<AtomicUsize>::default();
         let reader = storage.clone();
-        threads.spawn("xworld-reader", move || asked.iter().for_each(|question| question(&*reader)))?;
-        let writer = Writer { storage, journal, retention, shared, waiting_chapter_bytes: waiting_chapter_bytes.clone() };
+        threads
+            .spawn("xworld-reader", move || asked.iter().for_each(|question| question(&*reader)))?;
+        let writer = Writer {
+            storage,
+            journal,
+            retention,
+            shared,
+            waiting_chapter_bytes: waiting_chapter_bytes.clone(),
+        };
         threads.spawn("xworld-writer", move || writer.run(&given))?;
         Ok(Clerk { questions, jobs, waiting_chapter_bytes })
     }
@@ -62,14 +69,22 @@ impl Clerk {
 
     pub fn store_chapter(&self, chapter: Chapter) {
         if self.waiting_chapter_bytes.load(Relaxed) > MOST_WAITING_CHAPTER_BYTES {
-            return tracing::warn!(room = chapter.match_id, "storage is behind, so part of a match's history is lost");
+            return tracing::warn!(
+                room = chapter.match_id,
+                "storage is behind, so part of a match's history is lost"
+            );
         }
         self.waiting_chapter_bytes.fetch_add(chapter.bytes.len(), Relaxed);
         self.jobs.send(Job::Chapter(chapter)).ok();
     }
 
     /// Tries until it works, and then answers with [`tables::Mail::Committed`].
-    pub fn commit(&self, finished: Box<FinishedMatch>, room: RoomKey, answer_to: Address<tables::Mail>) {
+    pub fn commit(
+        &self,
+        finished: Box<FinishedMatch>,
+        room: RoomKey,
+        answer_to: Address<tables::Mail>,
+    ) {
         self.jobs.send(Job::Result(finished, room, answer_to)).ok();
     }
 
@@ -124,29 +139,39 @@ impl Writer {
                 Ok(job) => [job].into_iter().chain(jobs.try_iter()).for_each(|job| batch.add(job)),
                 Err(RecvTimeoutError::Timeout) => {}
                 // What fails now is still in the journal, for the next start.
-                Err(RecvTimeoutError::Disconnected) => return batch.due.map_or((), |_| self.commit(&mut batch)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return batch.due.map_or((), |_| self.commit(&mut batch));
+                }
             }
             if batch.due.is_some_and(|due| due <= Instant::now()) {
                 self.commit(&mut batch);
             }
             if prune_at <= Instant::now() {
                 let pruned = self.storage.prune(&self.retention, crate::unix_time_ms());
-                let has_more = pruned.inspect_err(|error| tracing::warn!(%error, "cannot delete old matches"));
-                prune_at = Instant::now() + if has_more.unwrap_or(false) { Duration::from_millis(10) } else { PRUNE_PERIOD };
+                let has_more =
+                    pruned.inspect_err(|error| tracing::warn!(%error, "cannot delete old matches"));
+                prune_at = Instant::now()
+                    + if has_more.unwrap_or(false) {
+                        Duration::from_millis(10)
+                    } else {
+                        PRUNE_PERIOD
+                    };
             }
         }
     }
 
     fn commit(&self, batch: &mut Batch) {
         let commits = self.storage.commit(&batch.chapters, &batch.matches);
-        let trouble = commits.as_ref().err().map(|error| format!("results cannot be stored: {error}"));
+        let trouble =
+            commits.as_ref().err().map(|error| format!("results cannot be stored: {error}"));
         self.shared.set_trouble(Trouble::Storage, trouble);
         let Ok(commits) = commits else {
             (batch.due, batch.has_failed) = (Some(Instant::now() + RETRY_DELAY), true);
             return;
         };
         let Batch { chapters, matches, rooms, retired, .. } = std::mem::take(batch);
-        self.waiting_chapter_bytes.fetch_sub(chapters.iter().map(|chapter| chapter.bytes.len()).sum(), Relaxed);
+        self.waiting_chapter_bytes
+            .fetch_sub(chapters.iter().map(|chapter| chapter.bytes.len()).sum(), Relaxed);
         for ((finished, (room, address)), commit) in matches.into_iter().zip(rooms).zip(commits) {
             address.send(tables::Mail::Committed(room, finished.result.into(), commit));
         }

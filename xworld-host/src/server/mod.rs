@@ -77,7 +77,9 @@ impl Drop for Running {
         self.shared.stopped.store(true, Relaxed);
         self.room_threads.iter().for_each(|thread| thread.send(tables::Mail::Stop));
         if !self.threads.take().is_some_and(|threads| threads.wait(Instant::now() + STOP_LIMIT)) {
-            tracing::warn!("stopping without waiting for storage; the next start will finish its work");
+            tracing::warn!(
+                "stopping without waiting for storage; the next start will finish its work"
+            );
         }
     }
 }

@@ -47,7 +47,9 @@ impl Releases {
     pub fn open(&self, game: &str, version: u32) -> Result<Module, LoadError> {
         match self.registry.version(game, version) {
             Some(module) => Ok(module),
-            None => self.registry.open(self.store.verify(game, version, self.registry.trusted())?),
+            None => {
+                self.registry.open(self.store.verify(game, version, self.registry.trusted())?)
+            }
         }
     }
 
@@ -99,8 +101,14 @@ impl Releases {
     /// The latest live patch, if it is new and earlier versions are loaded. A later release may
     /// have come so soon after it that it was never on offer.
     fn live_patch(&mut self, game: &str, versions: &[u32], offered: u32) -> Option<Module> {
-        let oldest = self.registry.loaded(game).first().copied()?.max(self.patched.get(game).copied().unwrap_or(0));
-        let mut candidates = versions.iter().rev().filter(|version| (oldest + 1..=offered).contains(version));
+        let oldest = self
+            .registry
+            .loaded(game)
+            .first()
+            .copied()?
+            .max(self.patched.get(game).copied().unwrap_or(0));
+        let mut candidates =
+            versions.iter().rev().filter(|version| (oldest + 1..=offered).contains(version));
         let version = *candidates.find(|version| self.store.is_live(game, **version))?;
         self.patched.insert(game.into(), version);
         tracing::info!(game, version, "moving running matches to a live patch");
@@ -111,9 +119,12 @@ impl Releases {
         if let Some(module) = self.registry.version(game, version) {
             return Some(module);
         }
-        let (key, files) = ((game.to_owned(), version), fingerprint(&self.store.path(game, version)));
+        let (key, files) =
+            ((game.to_owned(), version), fingerprint(&self.store.path(game, version)));
         let earlier = self.failures.get(&key);
-        if earlier.is_some_and(|failure| failure.files == files && failure.at.elapsed() < RETRY_PERIOD) {
+        if earlier
+            .is_some_and(|failure| failure.files == files && failure.at.elapsed() < RETRY_PERIOD)
+        {
             return None;
         }
         let message = match self.open(game, version) {
@@ -130,5 +141,7 @@ impl Releases {
 
 fn fingerprint(folder: &Path) -> Fingerprint {
     let files = WalkDir::new(folder).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
-    files.fold((0, 0, None), |(count, size, changed), file| (count + 1, size + file.len(), changed.max(file.modified().ok())))
+    files.fold((0, 0, None), |(count, size, changed), file| {
+        (count + 1, size + file.len(), changed.max(file.modified().ok()))
+    })
 }

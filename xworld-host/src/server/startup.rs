@@ -31,7 +31,18 @@ use crate::{Module, Registry};
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
 
 pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
-    let ServerBuilder { games, data, trusted, threads: count, admin_token, authenticator, storage, retention, workers, limits } = settings;
+    let ServerBuilder {
+        games,
+        data,
+        trusted,
+        threads: count,
+        admin_token,
+        authenticator,
+        storage,
+        retention,
+        workers,
+        limits,
+    } = settings;
     let lock = lock(&data)?;
     let storage = match storage {
         Some(storage) => storage,
@@ -47,42 +58,82 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     let news = releases.scan();
     let live = live?.settle(&registry, &*storage)?;
 
-    let (shared, mut threads) = (Arc::new(Shared::new(registry, limits, count.get())), Threads::new());
+    let (shared, mut threads) =
+        (Arc::new(Shared::new(registry, limits, count.get())), Threads::new());
     let secret = storage.secret(crate::random()?)?;
-    let clerk = Clerk::start(storage.clone(), journal.clone(), retention, shared.clone(), &mut threads)?;
+    let clerk =
+        Clerk::start(storage.clone(), journal.clone(), retention, shared.clone(), &mut threads)?;
     let mailboxes = (0..count.get()).map(|_| Mailbox::new()).collect::<io::Result<Vec<_>>>()?;
     let room_threads: Vec<_> = mailboxes.iter().map(|mailbox| mailbox.address.clone()).collect();
     let mailbox = Mailbox::new()?;
     let lobby_address = mailbox.address.clone();
-    let mut lobby = Lobby::new(lobby::Parts { shared: shared.clone(), mailbox, clerk: clerk.clone(), threads: room_threads.clone(), authenticator, secret })?;
+    let mut lobby = Lobby::new(lobby::Parts {
+        shared: shared.clone(),
+        mailbox,
+        clerk: clerk.clone(),
+        threads: room_threads.clone(),
+        authenticator,
+        secret,
+    })?;
 
     let mut engines = Vec::new();
     for mailbox in mailboxes {
-        engines.push((Rooms::new(mailbox.poll.registry().try_clone()?, tables::PACE), Vec::new(), mailbox));
+        engines.push((
+            Rooms::new(mailbox.poll.registry().try_clone()?, tables::PACE),
+            Vec::new(),
+            mailbox,
+        ));
     }
     for ((transcript, module), thread) in live.into_iter().zip((0..count.get()).cycle()) {
         let (rooms, restored, _) = &mut engines[thread];
         let room = rooms.restore(transcript, module, shared.now_us());
         let standing = rooms.standing(room);
-        let held = Seat::first(standing.seats.len()).filter(|seat| !matches!(standing.presence(*seat), Presence::Left | Presence::Ai));
+        let held = Seat::first(standing.seats.len())
+            .filter(|seat| !matches!(standing.presence(*seat), Presence::Left | Presence::Ai));
         lobby.expect(rooms.header(room), thread, held);
         shared.loads[thread].rooms.fetch_add(1, Relaxed);
         restored.push(room);
     }
     let segments = engines.iter().map(|(rooms, ..)| journal.begin(&rooms.carry_over()));
     let segments = segments.collect::<io::Result<Vec<_>>>().map_err(in_journal)?;
-    journal.retire(&recovery.segments, segments.iter().map(|segment| segment.file())).map_err(in_journal)?;
+    journal
+        .retire(&recovery.segments, segments.iter().map(|segment| segment.file()))
+        .map_err(in_journal)?;
 
     // From here on, a failure drops `running`, which stops the threads that have started.
     let (stop_watching, stopped) = channel();
-    let mut running = Running { shared: shared.clone(), lobby: lobby_address.clone(), room_threads, threads: Some(threads), stop_watching: Some(stop_watching), _lock: lock.try_clone()? };
+    let mut running = Running {
+        shared: shared.clone(),
+        lobby: lobby_address.clone(),
+        room_threads,
+        threads: Some(threads),
+        stop_watching: Some(stop_watching),
+        _lock: lock.try_clone()?,
+    };
     let threads = running.threads.as_mut().expect("set just above");
-    for (index, ((rooms, restored, mailbox), segment)) in engines.into_iter().zip(segments).enumerate() {
+    for (index, ((rooms, restored, mailbox), segment)) in
+        engines.into_iter().zip(segments).enumerate()
+    {
         let (writings, given) = channel();
-        let scribe = Scribe { journal: journal.clone(), segment, shared: shared.clone(), thread: index, answer_to: mailbox.address.clone() };
+        let scribe = Scribe {
+            journal: journal.clone(),
+            segment,
+            shared: shared.clone(),
+            thread: index,
+            answer_to: mailbox.address.clone(),
+        };
         threads.spawn("xworld-journal", move || scribe.run(&given))?;
         let (shared, lobby, clerk) = (shared.clone(), lobby_address.clone(), clerk.clone());
-        let thread = RoomThread::new(tables::Parts { index, shared, mailbox, rooms, restored, lobby, clerk, scribe: writings })?;
+        let thread = RoomThread::new(tables::Parts {
+            index,
+            shared,
+            mailbox,
+            rooms,
+            restored,
+            lobby,
+            clerk,
+            scribe: writings,
+        })?;
         threads.spawn("xworld-rooms", move || thread.run())?;
     }
     news.into_iter().for_each(|mail| lobby_address.send(mail));
@@ -90,7 +141,13 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     check_disk(&lock, &shared);
     let (watched, told) = (shared.clone(), lobby_address.clone());
     threads.spawn("xworld-watcher", move || watch(releases, &lock, &watched, &told, &stopped))?;
-    Ok(Server(Arc::new(Inner { shared, lobby: lobby_address, storage, admin_token, running: Some(running).into() })))
+    Ok(Server(Arc::new(Inner {
+        shared,
+        lobby: lobby_address,
+        storage,
+        admin_token,
+        running: Some(running).into(),
+    })))
 }
 
 fn lock(data: &Path) -> Result<File, StartError> {
@@ -118,7 +175,11 @@ struct Unfinished {
     stranded: Vec<(Transcript, String)>,
 }
 
-fn recover(recovery: &mut Recovery, releases: &Releases, storage: &dyn Storage) -> Result<Unfinished, StartError> {
+fn recover(
+    recovery: &mut Recovery,
+    releases: &Releases,
+    storage: &dyn Storage,
+) -> Result<Unfinished, StartError> {
     let mut transcripts = Vec::new();
     for transcript in recovery.take_matches() {
         if storage.result(&transcript.header.match_id)?.is_none() {
@@ -136,10 +197,18 @@ fn recover(recovery: &mut Recovery, releases: &Releases, storage: &dyn Storage) 
             continue;
         }
         let (game, version) = (&transcript.header.game_id, transcript.header.version);
-        let open = || releases.open(game, version).map_err(|error| format!("`{game}` version {version}: {error}"));
+        let open = || {
+            releases
+                .open(game, version)
+                .map_err(|error| format!("`{game}` version {version}: {error}"))
+        };
         match modules.entry((game.clone(), version)).or_insert_with(open) {
-            Ok(module) if module.package().digest() == transcript.header.digest => unfinished.live.push((transcript, module.clone())),
-            Ok(module) => unfinished.stranded.push((transcript, format!("{module:?} has been replaced by other files"))),
+            Ok(module) if module.package().digest() == transcript.header.digest => {
+                unfinished.live.push((transcript, module.clone()))
+            }
+            Ok(module) => unfinished
+                .stranded
+                .push((transcript, format!("{module:?} has been replaced by other files"))),
             Err(cause) => unfinished.stranded.push((transcript, cause.clone())),
         }
     }
@@ -148,20 +217,32 @@ fn recover(recovery: &mut Recovery, releases: &Releases, storage: &dyn Storage) 
 
 impl Unfinished {
     /// Stores an aborted result for each match that cannot go on, and gives the others.
-    fn settle(self, registry: &Registry, storage: &dyn Storage) -> Result<Vec<(Transcript, Module)>, StartError> {
+    fn settle(
+        self,
+        registry: &Registry,
+        storage: &dyn Storage,
+    ) -> Result<Vec<(Transcript, Module)>, StartError> {
         let Unfinished { live, mut faulted, stranded } = self;
         if let Some((_, cause)) = stranded.first().filter(|_| registry.games().is_empty()) {
             return Err(StartError::NoGames { matches: stranded.len(), cause: cause.clone() });
         }
         for (mut transcript, cause) in stranded {
-            tracing::error!(room = transcript.header.match_id, ?cause, "a match's version does not load");
-            transcript.fault = Some("the match's version of the game is no longer on the server".into());
+            tracing::error!(
+                room = transcript.header.match_id,
+                ?cause,
+                "a match's version does not load"
+            );
+            transcript.fault =
+                Some("the match's version of the game is no longer on the server".into());
             faulted.push(transcript);
         }
         for Transcript { header, fault, .. } in &faulted {
             tracing::warn!(game = header.game_id, room = header.match_id, reason = ?fault.as_deref().unwrap_or_default(), "a match was aborted");
         }
-        storage.commit(&[], &faulted.iter().map(|transcript| transcript.finish(None)).collect::<Vec<_>>())?;
+        storage.commit(
+            &[],
+            &faulted.iter().map(|transcript| transcript.finish(None)).collect::<Vec<_>>(),
+        )?;
         if !live.is_empty() {
             tracing::info!(matches = live.len(), "restoring matches");
         }
@@ -169,7 +250,13 @@ impl Unfinished {
     }
 }
 
-fn watch(mut releases: Releases, on_disk: &File, shared: &Shared, lobby: &Address<lobby::Mail>, stopped: &Receiver<()>) {
+fn watch(
+    mut releases: Releases,
+    on_disk: &File,
+    shared: &Shared,
+    lobby: &Address<lobby::Mail>,
+    stopped: &Receiver<()>,
+) {
     while stopped.recv_timeout(LOOK_PERIOD) == Err(RecvTimeoutError::Timeout) {
         releases.scan().into_iter().for_each(|mail| lobby.send(mail));
         check_disk(on_disk, shared);

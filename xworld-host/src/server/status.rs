@@ -103,7 +103,10 @@ impl Shared {
     /// The code and reason with which a new match is refused, whatever the load.
     pub fn refusal(&self) -> Option<(&'static str, String)> {
         use xworld_shared::wire::code;
-        let stopping = self.stopping.load(Relaxed).then(|| (code::SHUTTING_DOWN, "the server is stopping".into()));
+        let stopping = self
+            .stopping
+            .load(Relaxed)
+            .then(|| (code::SHUTTING_DOWN, "the server is stopping".into()));
         stopping.or_else(|| Some((code::STORAGE, self.trouble()?)))
     }
 }

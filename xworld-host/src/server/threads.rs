@@ -28,6 +28,7 @@ impl Threads {
     /// False if some are still running at `deadline`.
     pub fn wait(self, deadline: Instant) -> bool {
         drop(self.alive);
-        self.ended.recv_timeout(deadline.saturating_duration_since(Instant::now())) == Err(RecvTimeoutError::Disconnected)
+        self.ended.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            == Err(RecvTimeoutError::Disconnected)
     }
 }

@@ -19,19 +19,38 @@ pub(super) fn router(server: Server) -> Router<Server> {
         .layer(middleware::from_fn_with_state(server, require_token))
 }
 
-async fn require_token(State(Server(server)): State<Server>, request: Request, next: Next) -> Response {
-    let credentials = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let given = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
-    if given.zip(server.admin_token.as_ref()).is_some_and(|(given, token)| given.as_bytes().ct_eq(token.as_bytes()).into()) {
+async fn require_token(
+    State(Server(server)): State<Server>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let credentials = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let given = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token);
+    if given
+        .zip(server.admin_token.as_ref())
+        .is_some_and(|(given, token)| given.as_bytes().ct_eq(token.as_bytes()).into())
+    {
         return next.run(request).await;
     }
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], "the admin token is missing or wrong").into_response()
+    (
+        StatusCode::UNAUTHORIZED,
+        [(header::WWW_AUTHENTICATE, "Bearer")],
+        "the admin token is missing or wrong",
+    )
+        .into_response()
 }
 
 async fn result(State(Server(server)): State<Server>, Path(match_id): Path<String>) -> Response {
     match tokio::task::spawn_blocking(move || server.storage.result(&match_id)).await {
         Ok(Ok(Some(result))) => Json(result).into_response(),
-        Ok(Ok(None)) => (StatusCode::NOT_FOUND, "no result is stored for that match").into_response(),
+        Ok(Ok(None)) => {
+            (StatusCode::NOT_FOUND, "no result is stored for that match").into_response()
+        }
         Ok(Err(error)) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }

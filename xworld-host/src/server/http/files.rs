@@ -15,13 +15,18 @@ struct Web;
 pub(super) async fn lobby_page(OriginalUri(uri): OriginalUri) -> Response {
     // Under a prefix, the page's relative URLs work only from an address that ends in a slash.
     match uri.path().rsplit_once('/') {
-        Some((_, last)) if !last.is_empty() => Redirect::temporary(&format!("./{last}/")).into_response(),
+        Some((_, last)) if !last.is_empty() => {
+            Redirect::temporary(&format!("./{last}/")).into_response()
+        }
         _ => lobby_file(Path("index.html".into())).await,
     }
 }
 
 pub(super) async fn lobby_file(Path(path): Path<String>) -> Response {
-    Web::get(&path).map_or_else(|| StatusCode::NOT_FOUND.into_response(), |file| respond(&path, file.data.into()))
+    Web::get(&path).map_or_else(
+        || StatusCode::NOT_FOUND.into_response(),
+        |file| respond(&path, file.data.into()),
+    )
 }
 
 type FilePath = Path<(String, u32, String)>;
@@ -36,7 +41,10 @@ pub(super) async fn for_players(server: State<Server>, file: FilePath) -> Respon
 }
 
 /// Any file of a loaded version, checked against its signed list as it is read.
-pub(super) async fn for_admins(State(server): State<Server>, Path((game, version, path)): FilePath) -> Response {
+pub(super) async fn for_admins(
+    State(server): State<Server>,
+    Path((game, version, path)): FilePath,
+) -> Response {
     let Some(module) = server.registry().version(&game, version) else {
         return (StatusCode::NOT_FOUND, "that version is not on offer").into_response();
     };
@@ -49,16 +57,29 @@ pub(super) async fn for_admins(State(server): State<Server>, Path((game, version
             _ => package.read(&path),
         };
         let sandbox = [(header::CONTENT_SECURITY_POLICY, "sandbox")];
-        bytes.map(|bytes| (sandbox, respond(&path, bytes.into())).into_response()).unwrap_or_else(|error| {
-            tracing::error!(game, version, %error, "a release has changed on the disk");
-            (StatusCode::INTERNAL_SERVER_ERROR, "the server's copy of this file does not match its signature").into_response()
-        })
+        bytes.map(|bytes| (sandbox, respond(&path, bytes.into())).into_response()).unwrap_or_else(
+            |error| {
+                tracing::error!(game, version, %error, "a release has changed on the disk");
+                (
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    "the server's copy of this file does not match its signature",
+                )
+                    .into_response()
+            },
+        )
     };
-    tokio::task::spawn_blocking(read).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    tokio::task::spawn_blocking(read)
+        .await
+        .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
 fn respond(path: &str, body: Body) -> Response {
-    let content_type = mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream");
-    let headers = [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-cache"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    let content_type =
+        mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream");
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
     (headers, body).into_response()
 }

@@ -42,17 +42,34 @@ pub struct TlsError {
 impl Tls {
     /// Reads a certificate chain and its private key.
     pub fn from_pem_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Tls, TlsError> {
-        let bad_chain = |cause: String| TlsError { path: chain.as_ref().into(), role: "a TLS certificate", cause };
-        let bad_key = |cause: String| TlsError { path: key.as_ref().into(), role: "the certificate's key", cause };
-        let certificates = CertificateDer::pem_file_iter(&chain).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let bad_chain = |cause: String| TlsError {
+            path: chain.as_ref().into(),
+            role: "a TLS certificate",
+            cause,
+        };
+        let bad_key = |cause: String| TlsError {
+            path: key.as_ref().into(),
+            role: "the certificate's key",
+            cause,
+        };
+        let certificates =
+            CertificateDer::pem_file_iter(&chain).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let certificates = certificates.map_err(|error| bad_chain(error.to_string()))?;
         if certificates.is_empty() {
             return Err(bad_chain("it has no PEM certificate".into()));
         }
-        let private = PrivateKeyDer::from_pem_file(&key).map_err(|error| bad_key(error.to_string()))?;
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        let private =
+            PrivateKeyDer::from_pem_file(&key).map_err(|error| bad_key(error.to_string()))?;
+        #[allow(
+            deprecated,
+            reason = "it lacks post-quantum key exchange, but builds anywhere in seconds"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let config = rustls::ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(certificates, private))
+            .and_then(|builder| {
+                builder.with_no_client_auth().with_single_cert(certificates, private)
+            })
             .map_err(|error| bad_key(error.to_string()))?;
         Ok(Tls(Arc::new(config).into()))
     }
@@ -103,7 +120,9 @@ impl Listener {
             match self.tls.clone() {
                 None => tokio::spawn(serve_http(stream, router)),
                 Some(Tls(acceptor)) => tokio::spawn(async move {
-                    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_LIMIT, acceptor.accept(stream)).await {
+                    if let Ok(Ok(stream)) =
+                        tokio::time::timeout(HANDSHAKE_LIMIT, acceptor.accept(stream)).await
+                    {
                         serve_http(stream, router).await;
                     }
                 }),
@@ -113,9 +132,15 @@ impl Listener {
 }
 
 /// hyper directly, because `axum::serve` wraps the socket in a type that cannot be taken apart.
-async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: axum::Router) {
+async fn serve_http(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: axum::Router,
+) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_LIMIT).max_buf_size(64 << 10);
     // A client that breaks off is nothing to report.
-    http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).with_upgrades().await.ok();
+    http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .with_upgrades()
+        .await
+        .ok();
 }

@@ -48,7 +48,8 @@ async fn games(State(server): State<Server>) -> impl IntoResponse {
             "icon": manifest.icon,
         })
     });
-    let keys: Vec<String> = registry.trusted().iter().map(|key| hex::encode(key.to_bytes())).collect();
+    let keys: Vec<String> =
+        registry.trusted().iter().map(|key| hex::encode(key.to_bytes())).collect();
     let list = json!({ "frameworkVersion": xworld_shared::FRAMEWORK_VERSION, "keys": keys, "games": games.collect::<Vec<_>>() });
     ([(header::CACHE_CONTROL, "no-store")], Json(list))
 }

@@ -25,12 +25,21 @@ const LOOK_AGAIN_US: u64 = 50_000;
 struct Refusal(&'static str, String, Option<u32>);
 
 impl Lobby {
-    pub(super) fn queue(&mut self, player: &str, game: &str, version: u32, payload: &str, now_us: u64) {
+    pub(super) fn queue(
+        &mut self,
+        player: &str,
+        game: &str,
+        version: u32,
+        payload: &str,
+        now_us: u64,
+    ) {
         if self.seats.contains_key(player) {
             return;
         }
         let id = (game.into(), version);
-        let payload = Json::parse(payload).map_err(|error| Refusal(code::BAD_MESSAGE, format!("the payload is not JSON: {error}"), None));
+        let payload = Json::parse(payload).map_err(|error| {
+            Refusal(code::BAD_MESSAGE, format!("the payload is not JSON: {error}"), None)
+        });
         match payload.and_then(|payload| Ok((payload, self.module_for(&id)?))) {
             Ok((payload, module)) => {
                 let ai_after_us = module.ai_fallback().map(|wait| wait.as_micros() as u64);
@@ -45,18 +54,24 @@ impl Lobby {
     }
 
     fn module_for(&self, (game, version): &QueueId) -> Result<Module, Refusal> {
-        let unknown = || Refusal(code::UNKNOWN_GAME, "this server does not offer that game".into(), None);
+        let unknown =
+            || Refusal(code::UNKNOWN_GAME, "this server does not offer that game".into(), None);
         let module = self.shared.registry.offered(game).ok_or_else(unknown)?;
         if module.version() != *version {
             let offered = module.version();
-            return Err(Refusal(code::UPDATE, format!("the game is now at version {offered}"), Some(offered)));
+            return Err(Refusal(
+                code::UPDATE,
+                format!("the game is now at version {offered}"),
+                Some(offered),
+            ));
         }
         self.shared.refusal().map_or(Ok(module), |(code, reason)| Err(Refusal(code, reason, None)))
     }
 
     fn refuse(&mut self, player: &str, Refusal(code, reason, offered): &Refusal) {
         if let Some(key) = self.present.get(player) {
-            self.connections.say(*key, &ServerMessage::QueueRefused { code, reason, offered: *offered });
+            self.connections
+                .say(*key, &ServerMessage::QueueRefused { code, reason, offered: *offered });
         }
     }
 
@@ -77,11 +92,17 @@ impl Lobby {
 
     pub(super) fn next_matching_us(&self, now_us: u64) -> Option<u64> {
         let (ready_us, _) = self.queues.next_ready()?;
-        Some(if ready_us > now_us || self.free_thread().is_some() { ready_us } else { now_us + LOOK_AGAIN_US })
+        Some(if ready_us > now_us || self.free_thread().is_some() {
+            ready_us
+        } else {
+            now_us + LOOK_AGAIN_US
+        })
     }
 
     pub(super) fn make_matches(&mut self, now_us: u64) {
-        while let Some((ready_us, id)) = self.queues.next_ready().filter(|(ready_us, _)| *ready_us <= now_us) {
+        while let Some((ready_us, id)) =
+            self.queues.next_ready().filter(|(ready_us, _)| *ready_us <= now_us)
+        {
             let (id, thread) = (id.clone(), self.free_thread());
             if thread.is_none() && now_us < ready_us + PATIENCE_WHEN_FULL_US {
                 break;
@@ -89,13 +110,18 @@ impl Lobby {
             let tickets = self.queues.take(&id);
             match (self.module_for(&id), thread) {
                 (Ok(module), Some(thread)) => self.form_match(module, thread, tickets),
-                (Ok(_), None) => self.refuse_all(tickets, &Refusal(code::BUSY, "the server is full".into(), None)),
+                (Ok(_), None) => self
+                    .refuse_all(tickets, &Refusal(code::BUSY, "the server is full".into(), None)),
                 (Err(refusal), _) => self.refuse_all(tickets, &refusal),
             }
         }
         self.queues.announce(now_us, |ticket, progress| {
             let ai_in_ms = progress.ai_in_us.map(|wait_us| (wait_us / 1000) as u32);
-            let waiting = ServerMessage::Waiting { found: progress.found as u8, needed: progress.needed as u8, ai_in_ms };
+            let waiting = ServerMessage::Waiting {
+                found: progress.found as u8,
+                needed: progress.needed as u8,
+                ai_in_ms,
+            };
             self.connections.say(self.present[&ticket.player], &waiting);
         });
     }
@@ -109,22 +135,34 @@ impl Lobby {
             let growth = |rooms: usize| rooms.max(ROOMS_TO_JUDGE_BY) as u64;
             u64::from(busy) * growth(rooms(thread)) / growth(rooms_then) < FULL
         };
-        (1..=loads.len()).map(|step| (self.last_thread + step) % loads.len()).filter(has_time).min_by_key(rooms)
+        (1..=loads.len())
+            .map(|step| (self.last_thread + step) % loads.len())
+            .filter(has_time)
+            .min_by_key(rooms)
     }
 
     fn form_match(&mut self, module: Module, thread: usize, tickets: Vec<Ticket<Json>>) {
         let (Ok(seed), Ok(suffix)) = (crate::random(), crate::random::<6>()) else {
-            return self.refuse_all(tickets, &Refusal(code::BUSY, "the server has no random numbers".into(), None));
+            return self.refuse_all(
+                tickets,
+                &Refusal(code::BUSY, "the server has no random numbers".into(), None),
+            );
         };
         // Ids that rise with time keep storage's index of them compact.
         let match_id = format!("{:011x}{}", crate::unix_time_ms(), hex::encode(suffix));
         let mut players = Vec::new();
-        for (Ticket { player, content: payload, .. }, seat) in tickets.into_iter().zip(Seat::first(Seat::LIMIT)) {
-            let Stage::SignedIn(identity) = &self.connections[self.present[&player]].state.stage else {
+        for (Ticket { player, content: payload, .. }, seat) in
+            tickets.into_iter().zip(Seat::first(Seat::LIMIT))
+        {
+            let Stage::SignedIn(identity) = &self.connections[self.present[&player]].state.stage
+            else {
                 unreachable!("only a player who has signed in can queue");
             };
             let attributes = identity.attributes.clone();
-            players.push((Player { payload, attributes, ..Player::human(&player, &identity.name) }, Saved::default()));
+            players.push((
+                Player { payload, attributes, ..Player::human(&player, &identity.name) },
+                Saved::default(),
+            ));
             self.seats.insert(player, (match_id.clone(), seat));
         }
         players.resize(module.manifest().player_count.into(), (Player::ai(), Saved::default()));
@@ -132,35 +170,48 @@ impl Lobby {
         self.shared.loads[thread].rooms.fetch_add(1, Relaxed);
         (self.last_thread, self.forming) = (thread, self.forming + 1);
 
-        let mut new = Box::new(NewRoom { match_id, module, seed, options: Json::default(), players });
+        let mut new =
+            Box::new(NewRoom { match_id, module, seed, options: Json::default(), players });
         let lobby = self.mailbox.address.clone();
         self.clerk.ask(move |storage| {
             let mut people = new.players.iter_mut().filter(|(player, _)| !player.ai);
             let game = new.module.game_id();
-            let loaded = people.try_for_each(|(player, saved)| storage.saved(game, &player.id).map(|found| *saved = found));
+            let loaded = people.try_for_each(|(player, saved)| {
+                storage.saved(game, &player.id).map(|found| *saved = found)
+            });
             lobby.send(Mail::Loaded(new, loaded));
         });
     }
 
     pub(super) fn start_match(&mut self, new: Box<NewRoom>, loaded: Result<(), StorageError>) {
         self.forming -= 1;
-        let people = new.players.iter().zip(Seat::first(Seat::LIMIT)).filter(|((player, _), _)| !player.ai);
+        let people =
+            new.players.iter().zip(Seat::first(Seat::LIMIT)).filter(|((player, _), _)| !player.ai);
         if let Err(error) = loaded {
             tracing::error!(%error, "cannot read saved data");
             self.forget_match(&new.match_id);
             for ((player, _), _) in people {
                 self.seats.remove(&player.id);
-                self.refuse(&player.id, &Refusal(code::STORAGE, "saved data cannot be read just now".into(), None));
+                self.refuse(
+                    &player.id,
+                    &Refusal(code::STORAGE, "saved data cannot be read just now".into(), None),
+                );
             }
         } else if let Some(venue) = self.matches.get_mut(&new.match_id) {
             venue.has_started = true;
             let thread = venue.thread;
-            let connections = people.filter_map(|((player, _), seat)| Some((seat, self.remove(*self.present.get(&player.id)?))));
+            let connections = people.filter_map(|((player, _), seat)| {
+                Some((seat, self.remove(*self.present.get(&player.id)?)))
+            });
             let connections = connections.collect();
-            let missed = self.late_patches.iter().filter(|patch| patch.game_id() == new.module.game_id() && patch.version() > new.module.version());
+            let missed = self.late_patches.iter().filter(|patch| {
+                patch.game_id() == new.module.game_id() && patch.version() > new.module.version()
+            });
             let missed: Vec<Module> = missed.cloned().collect();
             self.threads[thread].send(tables::Mail::Open(new, connections));
-            missed.into_iter().for_each(|patch| self.threads[thread].send(tables::Mail::Patch(patch)));
+            missed
+                .into_iter()
+                .for_each(|patch| self.threads[thread].send(tables::Mail::Patch(patch)));
         }
         if self.forming == 0 {
             self.late_patches.clear();

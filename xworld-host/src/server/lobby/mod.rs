@@ -32,11 +32,22 @@ pub(crate) enum Mail {
     /// The players' saved data has been read, or could not be.
     Loaded(Box<NewRoom>, Result<(), StorageError>),
     /// Storage has been asked how a match ended.
-    Found { addressee: Addressee, match_id: String, ending: Result<Ending, StorageError> },
+    Found {
+        addressee: Addressee,
+        match_id: String,
+        ending: Result<Ending, StorageError>,
+    },
     /// These players are out of a match, and have been told.
-    Released { match_id: String, is_over: bool, players: Vec<Released> },
+    Released {
+        match_id: String,
+        is_over: bool,
+        players: Vec<Released>,
+    },
     /// The connection was sent to a seat that is no more, and has not been told.
-    Missed { match_id: String, connection: Box<Connection> },
+    Missed {
+        match_id: String,
+        connection: Box<Connection>,
+    },
     /// Another version is on offer.
     ReleasesChanged,
     /// Move running rooms to this version.
@@ -103,7 +114,9 @@ pub(crate) struct Parts {
 }
 
 impl Lobby {
-    pub fn new(Parts { shared, mailbox, clerk, threads, authenticator, secret }: Parts) -> io::Result<Lobby> {
+    pub fn new(
+        Parts { shared, mailbox, clerk, threads, authenticator, secret }: Parts,
+    ) -> io::Result<Lobby> {
         Ok(Lobby {
             connections: Connections::new(&mailbox, shared.limits.silence.as_micros() as u64)?,
             shared,
@@ -126,15 +139,21 @@ impl Lobby {
     /// Notes a restored match, in which these `seats` are still their players'.
     pub fn expect(&mut self, header: &Header, thread: usize, seats: impl Iterator<Item = Seat>) {
         self.matches.insert(header.match_id.clone(), Venue { thread, has_started: true });
-        self.seats.extend(seats.map(|seat| (header.players[seat].id.clone(), (header.match_id.clone(), seat))));
+        self.seats.extend(
+            seats.map(|seat| (header.players[seat].id.clone(), (header.match_id.clone(), seat))),
+        );
     }
 
     pub fn run(mut self) {
         let mut events = Events::with_capacity(256);
         loop {
             let now_us = self.shared.now_us();
-            let until_us = [self.next_matching_us(now_us), self.connections.next_sweep_us()].into_iter().flatten().min();
-            self.mailbox.wait(&mut events, until_us.map(|until_us| until_us.saturating_sub(now_us)));
+            let until_us = [self.next_matching_us(now_us), self.connections.next_sweep_us()]
+                .into_iter()
+                .flatten()
+                .min();
+            self.mailbox
+                .wait(&mut events, until_us.map(|until_us| until_us.saturating_sub(now_us)));
             let now_us = self.shared.now_us();
             for event in events.iter().filter(|event| event.token() != MAIL) {
                 self.read(event.token().0, event.is_read_closed(), now_us);
@@ -162,20 +181,29 @@ impl Lobby {
                 let key = self.insert(*connection, Stage::Greeting { since_us: now_us, runtime });
                 self.read(key, false, now_us);
             }
-            Mail::Authenticated(addressee, verdict) => self.authenticated(addressee, verdict, now_us),
+            Mail::Authenticated(addressee, verdict) => {
+                self.authenticated(addressee, verdict, now_us)
+            }
             Mail::Loaded(new, loaded) => self.start_match(new, loaded),
-            Mail::Found { addressee, match_id, ending } => self.tell_ending(addressee, &match_id, ending, now_us),
+            Mail::Found { addressee, match_id, ending } => {
+                self.tell_ending(addressee, &match_id, ending, now_us)
+            }
             Mail::Released { match_id, is_over, players } => {
                 if is_over {
                     self.forget_match(&match_id);
                 }
                 for Released { player, connection } in players {
                     self.unseat(&player, &match_id);
-                    connection.into_iter().for_each(|connection| self.take_back(connection, "", now_us));
+                    connection
+                        .into_iter()
+                        .for_each(|connection| self.take_back(connection, "", now_us));
                 }
             }
             Mail::Missed { match_id, connection } => {
-                connection.session.iter().for_each(|session| self.unseat(&session.identity.id, &match_id));
+                connection
+                    .session
+                    .iter()
+                    .for_each(|session| self.unseat(&session.identity.id, &match_id));
                 self.take_back(*connection, &match_id, now_us);
             }
             Mail::ReleasesChanged => self.review_queues(),
@@ -205,7 +233,9 @@ impl Lobby {
 
     /// Takes all that a connection has sent, unless it leaves for a room first. The key may be stale.
     fn read(&mut self, key: Key, hung_up: bool, now_us: u64) {
-        let Some(addressee) = self.connections.get(key).map(|_| self.addressee(key)) else { return };
+        let Some(addressee) = self.connections.get(key).map(|_| self.addressee(key)) else {
+            return;
+        };
         self.connections[key].connection.transport().expect_data(hung_up);
         while self.find(addressee).is_some() {
             let handled = match self.connections[key].connection.read(now_us) {
@@ -224,7 +254,9 @@ impl Lobby {
             Stage::SignedIn(identity) => identity.clone(),
         };
         match codec::decode(bytes).map_err(|_| Farewell::MALFORMED)? {
-            ClientMessage::Queue { game, version, payload } => self.queue(&player.id, game, version, payload, now_us),
+            ClientMessage::Queue { game, version, payload } => {
+                self.queue(&player.id, game, version, payload, now_us)
+            }
             ClientMessage::Cancel => drop(self.queues.cancel(&player.id)),
             ClientMessage::Ping => self.connections.say(key, &ServerMessage::Pong),
             // These crossed with the end of a match.
@@ -253,7 +285,12 @@ impl Lobby {
 
     fn sweep(&mut self, now_us: u64) {
         let Some(mut dead) = self.connections.sweep(now_us) else { return };
-        dead.extend(self.connections.iter().filter(|(_, slot)| slot.state.stage.is_overdue(now_us)).map(|(key, _)| key));
+        dead.extend(
+            self.connections
+                .iter()
+                .filter(|(_, slot)| slot.state.stage.is_overdue(now_us))
+                .map(|(key, _)| key),
+        );
         for key in dead {
             if self.connections.get(key).is_some() {
                 self.lose(key, Farewell::SILENT, now_us);

@@ -57,11 +57,17 @@ impl<T> Queues<T> {
 
     /// A player who is in that queue already keeps their place, and leaves any other.
     pub fn join(&mut self, id: QueueId, rules: Rules, player: &str, content: T, now_us: u64) {
-        let kept = self.places.get(player).filter(|(other, _)| *other == id).map(|(_, number)| *number);
-        let since_us = self.cancel(player).filter(|_| kept.is_some()).map_or(now_us, |ticket| ticket.since_us);
+        let kept =
+            self.places.get(player).filter(|(other, _)| *other == id).map(|(_, number)| *number);
+        let since_us =
+            self.cancel(player).filter(|_| kept.is_some()).map_or(now_us, |ticket| ticket.since_us);
         self.issued += 1;
         let number = kept.unwrap_or(self.issued);
-        let queue = self.queues.entry(id.clone()).or_insert(Queue { rules, tickets: BTreeMap::new(), has_news: true });
+        let queue = self.queues.entry(id.clone()).or_insert(Queue {
+            rules,
+            tickets: BTreeMap::new(),
+            has_news: true,
+        });
         queue.tickets.insert(number, Ticket { player: player.into(), since_us, content });
         queue.has_news = true;
         self.places.insert(player.into(), (id, number));
@@ -90,16 +96,26 @@ impl<T> Queues<T> {
     /// Takes a room's worth of tickets from the front of a queue, or as many as it has.
     pub fn take(&mut self, id: &QueueId) -> Vec<Ticket<T>> {
         let Some(queue) = self.queues.get(id) else { return Vec::new() };
-        let players: Vec<String> = queue.tickets.values().take(queue.rules.seats).map(|ticket| ticket.player.clone()).collect();
+        let players: Vec<String> = queue
+            .tickets
+            .values()
+            .take(queue.rules.seats)
+            .map(|ticket| ticket.player.clone())
+            .collect();
         players.iter().filter_map(|player| self.cancel(player)).collect()
     }
 
     /// Calls `tell` for each ticket that is short of players in a queue that has changed.
     pub fn announce(&mut self, now_us: u64, mut tell: impl FnMut(&Ticket<T>, Progress)) {
-        for queue in self.queues.values_mut().filter(|queue| queue.has_news && queue.tickets.len() < queue.rules.seats) {
+        for queue in self
+            .queues
+            .values_mut()
+            .filter(|queue| queue.has_news && queue.tickets.len() < queue.rules.seats)
+        {
             queue.has_news = false;
             let ai_in_us = queue.ready_us().map(|ready_us| ready_us.saturating_sub(now_us));
-            let progress = Progress { found: queue.tickets.len(), needed: queue.rules.seats, ai_in_us };
+            let progress =
+                Progress { found: queue.tickets.len(), needed: queue.rules.seats, ai_in_us };
             queue.tickets.values().for_each(|ticket| tell(ticket, progress));
         }
     }

@@ -120,16 +120,25 @@ impl Connection {
 
     /// The next binary message, if one has arrived.
     pub fn read(&mut self, now_us: u64) -> Result<Option<Bytes>, Farewell<'static>> {
-        const TOO_FAST: Farewell = Farewell::Retry(code::TOO_FAST, "more than 300 messages a second");
+        const TOO_FAST: Farewell =
+            Farewell::Retry(code::TOO_FAST, "more than 300 messages a second");
         let earned = now_us.saturating_sub(self.credited_us) as i64 * CREDIT_PER_US;
-        (self.socket.credit, self.credited_us) = ((self.socket.credit + earned).min(MOST_CREDIT), now_us);
+        (self.socket.credit, self.credited_us) =
+            ((self.socket.credit + earned).min(MOST_CREDIT), now_us);
         loop {
             let message = match self.protocol.read(&mut self.socket) {
                 Ok(message) => message,
-                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
-                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::QuotaExceeded => return Err(TOO_FAST),
+                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
+                    return Ok(None);
+                }
+                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::QuotaExceeded => {
+                    return Err(TOO_FAST);
+                }
                 Err(tungstenite::Error::Capacity(_)) => {
-                    return Err(Farewell::Final(code::TOO_LARGE, "a message was longer than 16 KiB"));
+                    return Err(Farewell::Final(
+                        code::TOO_LARGE,
+                        "a message was longer than 16 KiB",
+                    ));
                 }
                 Err(_) => return Err(Farewell::Lost),
             };
@@ -217,7 +226,11 @@ impl Connection {
         // A close frame holds 123 bytes of text.
         let reason = reason[..reason.floor_char_boundary(123)].into();
         let told = self.flush().is_ok();
-        told && self.protocol.close(&mut self.socket, Some(CloseFrame { code: close_code, reason })).is_ok() && self.linger()
+        told && self
+            .protocol
+            .close(&mut self.socket, Some(CloseFrame { code: close_code, reason }))
+            .is_ok()
+            && self.linger()
     }
 
     /// Goes on with a farewell, and says whether there is any point in doing so again. Closing with

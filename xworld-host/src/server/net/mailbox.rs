@@ -50,7 +50,9 @@ impl<M> Mailbox<M> {
     /// Waits for `events`. A signal only cuts the wait short.
     pub fn wait(&mut self, events: &mut mio::Events, timeout_us: Option<u64>) {
         match self.poll.poll(events, timeout_us.map(std::time::Duration::from_micros)) {
-            Err(error) if error.kind() != io::ErrorKind::Interrupted => panic!("cannot poll: {error}"),
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => {
+                panic!("cannot poll: {error}")
+            }
             _ => {}
         }
     }

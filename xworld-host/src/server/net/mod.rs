@@ -81,7 +81,10 @@ impl<T> Connections<T> {
             registry: mailbox.poll.registry().try_clone()?,
             touched: Vec::new(),
             lingering: Vec::new(),
-            woken: Arc::new(Woken { keys: Mutex::default(), thread: mailbox.address.waker.clone() }),
+            woken: Arc::new(Woken {
+                keys: Mutex::default(),
+                thread: mailbox.address.waker.clone(),
+            }),
             silence_limit_us,
             next_sweep_us: 0,
         })
@@ -101,7 +104,8 @@ impl<T> Connections<T> {
         let key = self.slots.vacant_key();
         let waker = || Arc::new(KeyWaker(key, self.woken.clone())).into();
         // If the system refuses, the connection falls silent and is swept up.
-        let listening = listen && connection.transport().listen(&self.registry, Token(key), waker).is_ok();
+        let listening =
+            listen && connection.transport().listen(&self.registry, Token(key), waker).is_ok();
         self.slots.insert(Slot { connection, state, listening, touched: false });
         self.touch(key);
         key
@@ -123,7 +127,9 @@ impl<T> Connections<T> {
     }
 
     pub fn close_all(&mut self, farewell: Farewell) {
-        self.slots.drain().for_each(|mut slot| drop(slot.connection.take_leave(farewell)));
+        for mut slot in self.slots.drain() {
+            slot.connection.take_leave(farewell);
+        }
     }
 
     /// Makes the next [`flush`](Self::flush) include the connection, if it has anything to send.
@@ -175,7 +181,8 @@ impl<T> Connections<T> {
         // If this thread was itself held up, the silence is its own.
         let was_held_up = now_us - self.next_sweep_us > period_us;
         self.next_sweep_us = now_us + period_us;
-        self.lingering.retain_mut(|(until_us, connection)| connection.linger() && now_us < *until_us);
+        self.lingering
+            .retain_mut(|(until_us, connection)| connection.linger() && now_us < *until_us);
         let (mut quiet, mut dead) = (Vec::new(), Vec::new());
         for (key, slot) in &self.slots {
             match now_us.saturating_sub(slot.connection.heard_us) {
@@ -193,5 +200,6 @@ impl<T> Connections<T> {
 }
 
 impl Farewell<'static> {
-    pub const SILENT: Self = Farewell::Retry(code::TOO_SLOW, "the connection was silent for too long");
+    pub const SILENT: Self =
+        Farewell::Retry(code::TOO_SLOW, "the connection was silent for too long");
 }

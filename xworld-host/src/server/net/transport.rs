@@ -61,7 +61,12 @@ impl Transport {
     }
 
     /// Makes `token` ready whenever there is something to read or room to write again.
-    pub fn listen(&mut self, registry: &mio::Registry, token: Token, waker: impl FnOnce() -> Waker) -> io::Result<()> {
+    pub fn listen(
+        &mut self,
+        registry: &mio::Registry,
+        token: Token,
+        waker: impl FnOnce() -> Waker,
+    ) -> io::Result<()> {
         if let Transport::Boxed(_, own) = self {
             *own = waker();
         }
@@ -129,7 +134,9 @@ impl Write for Transport {
                 send_encrypted(tls, tcp)?;
                 tls.writer().write(bytes)
             }
-            Transport::Boxed(stream, waker) => ready(stream.as_mut().poll_write(&mut Context::from_waker(waker), bytes)),
+            Transport::Boxed(stream, waker) => {
+                ready(stream.as_mut().poll_write(&mut Context::from_waker(waker), bytes))
+            }
         }
     }
 
@@ -137,7 +144,9 @@ impl Write for Transport {
         match self {
             Transport::Plain(_) => Ok(()),
             Transport::Tls(tcp, tls) => send_encrypted(tls, tcp),
-            Transport::Boxed(stream, waker) => ready(stream.as_mut().poll_flush(&mut Context::from_waker(waker))),
+            Transport::Boxed(stream, waker) => {
+                ready(stream.as_mut().poll_flush(&mut Context::from_waker(waker)))
+            }
         }
     }
 }

@@ -43,7 +43,11 @@ impl Gauge {
     /// At the end of a window: the thousandths of it spent working, or 0 if nothing ticked.
     pub fn read(&mut self, now_us: u64) -> Option<u32> {
         let window_us = Some(now_us - self.start_us).filter(|window_us| *window_us >= WINDOW_US)?;
-        let busy = if self.ticks > 0 { window_us.saturating_sub(self.idle_us) * 1000 / window_us } else { 0 };
+        let busy = if self.ticks > 0 {
+            window_us.saturating_sub(self.idle_us) * 1000 / window_us
+        } else {
+            0
+        };
         let is_paced = self.inputs * 1_000_000 / window_us > PACED_INPUTS_PER_SECOND;
         *self = Gauge { start_us: now_us, is_paced, was_busy: busy > 0, ..Gauge::default() };
         Some(busy as u32)

@@ -40,7 +40,11 @@ pub(crate) enum Mail {
     /// A new match, with the connections of those of its players who have one.
     Open(Box<NewRoom>, Vec<(Seat, Connection)>),
     /// A player is back.
-    Attach { match_id: String, seat: Seat, connection: Box<Connection> },
+    Attach {
+        match_id: String,
+        seat: Seat,
+        connection: Box<Connection>,
+    },
     Written(Written),
     Committed(RoomKey, Box<MatchResult>, Commit),
     Patch(Module),
@@ -80,7 +84,9 @@ pub(crate) struct Parts {
 }
 
 impl RoomThread {
-    pub fn new(Parts { index, shared, mailbox, rooms, restored, lobby, clerk, scribe }: Parts) -> io::Result<RoomThread> {
+    pub fn new(
+        Parts { index, shared, mailbox, rooms, restored, lobby, clerk, scribe }: Parts,
+    ) -> io::Result<RoomThread> {
         let connections = Connections::new(&mailbox, shared.limits.silence.as_micros() as u64)?;
         let mut seating = Seating::new(rooms, connections, lobby);
         restored.into_iter().for_each(|room| seating.set_table(room, true));
@@ -109,7 +115,9 @@ impl RoomThread {
             for event in &events {
                 match event.token() {
                     MAIL => self.read_mail(now_us),
-                    token if token.0 >= FIRST_WORKER_TOKEN => self.seating.rooms.handle_worker(token),
+                    token if token.0 >= FIRST_WORKER_TOKEN => {
+                        self.seating.rooms.handle_worker(token)
+                    }
                     token => self.read(token.0, event.is_read_closed(), now_us),
                 }
             }
@@ -133,7 +141,10 @@ impl RoomThread {
     fn is_done(&self) -> bool {
         let is_saved = || {
             let rooms = &self.seating.rooms;
-            rooms.is_idle() && !rooms.has_parcel() && self.writing_since_us.is_none() && self.committing == 0
+            rooms.is_idle()
+                && !rooms.has_parcel()
+                && self.writing_since_us.is_none()
+                && self.committing == 0
         };
         self.stop_by_us.is_some_and(|by_us| is_saved() || self.shared.now_us() >= by_us)
     }
@@ -149,11 +160,14 @@ impl RoomThread {
     fn wait(&mut self, events: &mut Events) {
         let (rooms, start_us) = (&self.seating.rooms, self.shared.now_us());
         let awaits_worker = rooms.awaits_worker();
-        let flush_us = rooms.deadline().filter(|_| !self.is_journal_stuck(start_us)).map(|deadline| {
-            let at_us = start_us + deadline.saturating_duration_since(Instant::now()).as_micros() as u64;
-            if self.gauge.is_paced() { at_us.max(self.next_slot_us) } else { at_us }
-        });
-        let playing = [rooms.next_due().map(|(due_us, _)| due_us), self.seating.connections.next_sweep_us()];
+        let flush_us =
+            rooms.deadline().filter(|_| !self.is_journal_stuck(start_us)).map(|deadline| {
+                let at_us = start_us
+                    + deadline.saturating_duration_since(Instant::now()).as_micros() as u64;
+                if self.gauge.is_paced() { at_us.max(self.next_slot_us) } else { at_us }
+            });
+        let playing =
+            [rooms.next_due().map(|(due_us, _)| due_us), self.seating.connections.next_sweep_us()];
         let mut until_us = (playing.into_iter().filter(|_| self.stop_by_us.is_none()))
             .chain([flush_us, self.gauge.deadline_us(), self.stop_by_us])
             .flatten()
@@ -170,7 +184,8 @@ impl RoomThread {
         self.mailbox.wait(events, timeout_us);
         if !awaits_worker {
             // The poll rounds up to a millisecond. Oversleeping beyond that means a busy machine.
-            let most_us = timeout_us.map_or(u64::MAX, |timeout_us| timeout_us.next_multiple_of(1000));
+            let most_us =
+                timeout_us.map_or(u64::MAX, |timeout_us| timeout_us.next_multiple_of(1000));
             self.gauge.note_idle((self.shared.now_us() - start_us).min(most_us));
         }
     }
@@ -192,12 +207,16 @@ impl RoomThread {
                     self.shared.loads[self.index].matches_started.fetch_add(1, Relaxed);
                     self.seating.open(*new, connections, now_us);
                 }
-                Mail::Attach { match_id, seat, connection } => self.seating.attach(match_id, seat, *connection, now_us),
+                Mail::Attach { match_id, seat, connection } => {
+                    self.seating.attach(match_id, seat, *connection, now_us)
+                }
                 Mail::Written(Written { records, wants_carry_over, replaced }) => {
                     (self.parcel.journal, self.writing_since_us) = (records, None);
                     self.wants_carry_over = wants_carry_over;
                     self.unpack(now_us);
-                    replaced.into_iter().for_each(|(old, successor)| self.clerk.retire(old, successor));
+                    replaced
+                        .into_iter()
+                        .for_each(|(old, successor)| self.clerk.retire(old, successor));
                 }
                 Mail::Committed(room, result, commit) => {
                     self.committing -= 1;
@@ -213,7 +232,9 @@ impl RoomThread {
     }
 
     fn advance_rooms(&mut self, now_us: u64) {
-        while let Some((_, room)) = self.seating.rooms.next_due().filter(|(due_us, _)| *due_us <= now_us) {
+        while let Some((_, room)) =
+            self.seating.rooms.next_due().filter(|(due_us, _)| *due_us <= now_us)
+        {
             if self.seating.rooms.standing(room).is_real_time() {
                 self.gauge.note_tick();
             }
@@ -232,7 +253,9 @@ impl RoomThread {
             return self.unpack(now_us);
         }
         let carry_over = self.wants_carry_over.then(|| rooms.carry_over());
-        self.scribe.send(Writing { records: std::mem::take(&mut self.parcel.journal), carry_over }).ok();
+        self.scribe
+            .send(Writing { records: std::mem::take(&mut self.parcel.journal), carry_over })
+            .ok();
         self.writing_since_us = Some(now_us);
     }
 

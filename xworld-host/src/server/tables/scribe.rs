@@ -48,10 +48,18 @@ impl Scribe {
             }
             let replaced = carry_over.and_then(|rooms| {
                 let replaced = self.replace_segment(&rooms);
-                limit = if replaced.is_some() { SEGMENT_BYTES.max(4 * self.segment.len()) } else { limit + SEGMENT_BYTES };
+                limit = if replaced.is_some() {
+                    SEGMENT_BYTES.max(4 * self.segment.len())
+                } else {
+                    limit + SEGMENT_BYTES
+                };
                 replaced
             });
-            self.answer_to.send(Mail::Written(Written { records, wants_carry_over: self.segment.len() > limit, replaced }));
+            self.answer_to.send(Mail::Written(Written {
+                records,
+                wants_carry_over: self.segment.len() > limit,
+                replaced,
+            }));
         }
         if let Err(error) = self.segment.file().sync_data() {
             tracing::error!(%error, "cannot sync the journal");
@@ -62,7 +70,8 @@ impl Scribe {
     fn append(&mut self, records: &Records) -> bool {
         let (trouble, mut has_failed) = (Trouble::Journal { thread: self.thread }, false);
         while let Err(error) = self.segment.append(records) {
-            self.shared.set_trouble(trouble, Some(format!("the journal cannot be written: {error}")));
+            self.shared
+                .set_trouble(trouble, Some(format!("the journal cannot be written: {error}")));
             if self.shared.stopped.load(Relaxed) {
                 return false;
             }
@@ -77,7 +86,8 @@ impl Scribe {
 
     fn replace_segment(&mut self, rooms: &Records) -> Option<(PathBuf, File)> {
         let warn = |error: &std::io::Error| tracing::warn!(%error, "cannot begin a new part of the journal");
-        let old = std::mem::replace(&mut self.segment, self.journal.begin(rooms).inspect_err(warn).ok()?);
+        let old =
+            std::mem::replace(&mut self.segment, self.journal.begin(rooms).inspect_err(warn).ok()?);
         Some((old.path().into(), self.segment.file().try_clone().inspect_err(warn).ok()?))
     }
 }

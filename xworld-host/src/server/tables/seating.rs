@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use xworld_shared::wire::{ClientMessage, Ending, MAX_INPUT_BYTES, MAX_UNACKNOWLEDGED_INPUTS, MatchInfo, Presence, SeatInfo, ServerMessage};
+use xworld_shared::wire::{
+    ClientMessage, Ending, MAX_INPUT_BYTES, MAX_UNACKNOWLEDGED_INPUTS, MatchInfo, Presence,
+    SeatInfo, ServerMessage,
+};
 use xworld_shared::{Seat, SeatSet, codec};
 
 use crate::rooms::{Kind, NewRoom, RoomKey, Rooms};
@@ -54,7 +57,11 @@ struct Chair {
 }
 
 impl Seating {
-    pub fn new(rooms: Rooms, connections: Connections<Link>, lobby: Address<lobby::Mail>) -> Seating {
+    pub fn new(
+        rooms: Rooms,
+        connections: Connections<Link>,
+        lobby: Address<lobby::Mail>,
+    ) -> Seating {
         Seating { rooms, connections, tables: Vec::new(), by_match: HashMap::new(), lobby }
     }
 
@@ -65,8 +72,13 @@ impl Seating {
     pub fn set_table(&mut self, room: RoomKey, is_open: bool) {
         self.tables.resize_with(self.tables.len().max(room.0 as usize + 1), Table::default);
         let standing = self.rooms.standing(room);
-        let chairs = standing.seats.iter().map(|seat| Chair { acknowledged: seat.inputs, ..Chair::default() }).collect();
-        *self.table(room) = Table { chairs, is_open, reads_at_tick: standing.tick_rate_hz >= READ_AT_TICK_HZ };
+        let chairs = standing
+            .seats
+            .iter()
+            .map(|seat| Chair { acknowledged: seat.inputs, ..Chair::default() })
+            .collect();
+        *self.table(room) =
+            Table { chairs, is_open, reads_at_tick: standing.tick_rate_hz >= READ_AT_TICK_HZ };
         self.by_match.insert(self.rooms.header(room).match_id.clone(), room);
     }
 
@@ -85,8 +97,12 @@ impl Seating {
 
     pub fn attach(&mut self, match_id: String, seat: Seat, connection: Connection, now_us: u64) {
         let room = self.by_match.get(&match_id).copied();
-        let Some(room) = room.filter(|room| self.rooms.standing(*room).presence(seat) != Presence::Left) else {
-            return self.lobby.send(lobby::Mail::Missed { match_id, connection: connection.into() });
+        let Some(room) =
+            room.filter(|room| self.rooms.standing(*room).presence(seat) != Presence::Left)
+        else {
+            return self
+                .lobby
+                .send(lobby::Mail::Missed { match_id, connection: connection.into() });
         };
         if let Some(other) = self.table(room).chairs[seat].connection {
             if self.connections[other].connection.serial() > connection.serial() {
@@ -106,7 +122,8 @@ impl Seating {
 
     fn sit(&mut self, room: RoomKey, seat: Seat, connection: Connection) -> Key {
         let listen = !self.table(room).reads_at_tick;
-        let key = self.connections.insert(connection, Link { room, seat, views: Views::InStep }, listen);
+        let key =
+            self.connections.insert(connection, Link { room, seat, views: Views::InStep }, listen);
         self.table(room).chairs[seat].connection = Some(key);
         key
     }
@@ -122,7 +139,12 @@ impl Seating {
             first_version: header.first_version,
             tick_rate_hz: standing.tick_rate_hz,
             seat,
-            players: players.map(|(player, seat)| SeatInfo { name: player.name.clone(), presence: seat.presence }).collect(),
+            players: players
+                .map(|(player, seat)| SeatInfo {
+                    name: player.name.clone(),
+                    presence: seat.presence,
+                })
+                .collect(),
         };
         let (time_ms, accepted) = (self.rooms.time_ms(room, now_us), standing.seats[seat].inputs);
         self.connections.say(key, &ServerMessage::Seated { info, time_ms, accepted });
@@ -159,10 +181,13 @@ impl Seating {
                 ClientMessage::Input { number, opcode, bytes } => {
                     let state = &self.rooms.standing(room).seats[seat];
                     // Any other number is one that was sent again.
-                    if number.wrapping_sub(1) == state.inputs && state.presence == Presence::Present {
+                    if number.wrapping_sub(1) == state.inputs && state.presence == Presence::Present
+                    {
                         let unacknowledged = number - self.table(room).chairs[seat].acknowledged;
                         // A reloaded page can have a window of its own behind its predecessor's.
-                        if unacknowledged > 2 * MAX_UNACKNOWLEDGED_INPUTS || bytes.len() > MAX_INPUT_BYTES {
+                        if unacknowledged > 2 * MAX_UNACKNOWLEDGED_INPUTS
+                            || bytes.len() > MAX_INPUT_BYTES
+                        {
                             return Err(Farewell::MALFORMED);
                         }
                         self.rooms.input(room, seat, opcode, bytes, now_us);
@@ -210,7 +235,9 @@ impl Seating {
             let slot = &mut self.connections[key];
             match kind {
                 Kind::Opened => self.greet(key, now_us),
-                Kind::Snapshot | Kind::Delta if slot.connection.is_blocked() => slot.state.views = Views::Skipping,
+                Kind::Snapshot | Kind::Delta if slot.connection.is_blocked() => {
+                    slot.state.views = Views::Skipping
+                }
                 Kind::Delta if slot.state.views != Views::InStep => {}
                 Kind::Snapshot => {
                     slot.state.views = Views::InStep;
@@ -239,7 +266,11 @@ impl Seating {
     pub fn show_out(&mut self, room: RoomKey, seat: Seat) {
         let released = self.release(room, seat, Ending::Left);
         let match_id = self.rooms.header(room).match_id.clone();
-        self.lobby.send(lobby::Mail::Released { match_id, is_over: false, players: vec![released] });
+        self.lobby.send(lobby::Mail::Released {
+            match_id,
+            is_over: false,
+            players: vec![released],
+        });
     }
 
     /// The room's result is stored.
@@ -250,11 +281,18 @@ impl Seating {
         *self.table(room) = Table::default();
         self.by_match.remove(&result.match_id);
         self.rooms.remove(room);
-        self.lobby.send(lobby::Mail::Released { match_id: result.match_id.clone(), is_over: true, players });
+        self.lobby.send(lobby::Mail::Released {
+            match_id: result.match_id.clone(),
+            is_over: true,
+            players,
+        });
     }
 
     fn release(&mut self, room: RoomKey, seat: Seat, ending: Ending) -> Released {
-        let mut connection = self.table(room).chairs[seat].connection.take().map(|key| self.connections.remove(key).0);
+        let mut connection = self.table(room).chairs[seat]
+            .connection
+            .take()
+            .map(|key| self.connections.remove(key).0);
         let header = self.rooms.header(room);
         if let Some(connection) = &mut connection {
             connection.say(&ServerMessage::Ended { match_id: &header.match_id, ending });
@@ -268,7 +306,10 @@ impl Seating {
 impl Chair {
     fn keep_answer(&mut self, answer: &[u8]) {
         self.answers.push_back(answer.into());
-        while self.answers.len() > 1 && self.answers.iter().map(|answer| answer.len().max(32)).sum::<usize>() > KEPT_ANSWER_BYTES {
+        while self.answers.len() > 1
+            && self.answers.iter().map(|answer| answer.len().max(32)).sum::<usize>()
+                > KEPT_ANSWER_BYTES
+        {
             self.answers.pop_front();
         }
     }
