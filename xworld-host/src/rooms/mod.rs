@@ -57,7 +57,8 @@ impl Pace {
         let (now_us, slot_us) = (now_us as i64, self.slot_us as i64);
         match 1_000_000i64.checked_div(tick_rate_hz.into()) {
             Some(tick_us) if slot_us > 1 => {
-                let slots = (tick_us / slot_us).max(1);
+                // A slow game's first tick must not come noticeably early.
+                let slots = (tick_us / slot_us).clamp(1, 10);
                 now_us - (now_us - turn as i64 % slots * slot_us).rem_euclid(slots * slot_us)
             }
             _ => now_us,
