@@ -1,0 +1,2 @@
+// Only the load generator plays this game, so nothing is drawn.
+export function onEnter() {}
