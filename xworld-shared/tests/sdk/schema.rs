@@ -138,6 +138,12 @@ fn types_that_have_no_value_are_refused() {
 }
 
 #[test]
+fn an_alias_is_refused() {
+    types! { struct Aliased { #[serde(alias = "old")] new: u8 } }
+    assert_says(error::<Aliased>(), "`#[serde(alias)]` is not supported");
+}
+
+#[test]
 fn a_successor_may_rename_its_types() {
     types! {
         struct Node { next: Option<Box<Node>>, id: u8 }

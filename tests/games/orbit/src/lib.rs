@@ -72,6 +72,11 @@ impl Bot for Orbit {
     }
 }
 
+/// The manual's examples run here, where they have the dependencies that a game has.
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/games.md")]
+struct Manual;
+
 #[cfg(target_arch = "wasm32")]
 mod exports {
     use std::cell::RefCell;
