@@ -10,7 +10,7 @@ rm -rf LICENSE rustfmt.toml templates xworld-shared
 ln -s ../../LICENSE ../../rustfmt.toml .
 
 git -C ../.. ls-files --cached --others --exclude-standard templates xworld-shared |
-    grep -oE '^(templates/[^/]+/[^./][^/]*|xworld-shared/(Cargo\.toml|README\.md|src))' |
+    grep -oE '^(templates/[^/]+/[^./][^/]*|xworld-shared/(Cargo\.toml|README\.md|src|xworld\.d\.ts))' |
     sort -u |
     while read -r entry; do
         mkdir -p "$(dirname "$entry")"

@@ -29,7 +29,9 @@ fn is_wanted(name: &str) -> bool {
         [.., last] if last.starts_with('.') || last.ends_with('~') => false,
         [top] => ROOTS.contains(&top),
         ["templates", _, entry] => !OUTPUT.contains(&entry),
-        ["xworld-shared", entry] => ["Cargo.toml", "README.md", "src"].contains(&entry),
+        ["xworld-shared", entry] => {
+            ["Cargo.toml", "README.md", "src", "xworld.d.ts"].contains(&entry)
+        }
         _ => true,
     }
 }

@@ -14,6 +14,12 @@ use crate::{bundle, project, report};
 /// Where a game keeps its copy of the SDK.
 const SDK_DIR: &str = "sdk";
 const GITIGNORE: &str = "/target/\n/dist/\n/games/\n/data/\n*.key\n*.pem\n";
+/// Gives editors and `tsc` the types of what `client/main.js` is handed.
+const JSCONFIG: &str = r#"{
+  "compilerOptions": { "checkJs": true, "strict": true, "target": "es2022", "types": [] },
+  "include": ["client", "sdk/xworld.d.ts"]
+}
+"#;
 const README: &str = include_str!("new_readme.md");
 
 /// A crate with one of these names would shadow one that it needs, or could not be imported.
@@ -92,6 +98,7 @@ fn project_files(name: &str, template: &str) -> BTreeMap<String, Vec<u8>> {
     files.insert(format!("{SDK_DIR}/LICENSE"), bundle::file("LICENSE").into());
     files.insert("rustfmt.toml".into(), bundle::file("rustfmt.toml").into());
     files.insert(".gitignore".into(), GITIGNORE.into());
+    files.insert("jsconfig.json".into(), JSCONFIG.into());
     files.insert("README.md".into(), README.replace("{title}", &project::title_of(name)).into());
     files
 }

@@ -1,0 +1,1 @@
+../../../xworld-shared/xworld.d.ts
