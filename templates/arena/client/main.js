@@ -29,7 +29,7 @@ const SEATS = ["#5ee0c8", "#ff7a8a", "#ffb35c", "#c39bff"];
 const COLOURS = { ink: "#12142b", text: "#f2f3ff", quiet: "#a3a8d4", gold: "#ffd166" };
 /** A colour, and the x and y of each corner. */
 const SHAPES = {
-  Gem: { colour: "#7df9ff", corners: [0, -28, 22, 0, 0, 28, -22, 0] },
+  Gem: { colour: "#7df9ff", corners: [0, -33, 26, 0, 0, 33, -26, 0] },
   Bolt: { colour: "#b6ff6b", corners: [10, -38, 3, -7, 24, -7, -10, 38, -3, 7, -24, 7] },
   Star: {
     colour: COLOURS.gold,
@@ -312,7 +312,7 @@ function drawHeader(field) {
 function drawCountdown(field) {
   const isTouch = matchMedia("(any-pointer: coarse)").matches;
   const help = isTouch ? "Drag anywhere to run" : "Arrows or WASD to run, Space to dash";
-  box(210, 440, BOARD - 420, 620, 50, "#0f1124e8");
+  box(210, 440, BOARD - 420, 620, 50, "#0f1124");
   write(String(Math.max(secondsLeft(field), 1)), BOARD / 2, 620, 240, COLOURS.gold);
   write("Grab the most gems", BOARD / 2, 810, 72, COLOURS.text);
   write(help, BOARD / 2, 905, 48, COLOURS.quiet, 1000);

@@ -35,7 +35,7 @@ const SIDES = ["#5ee0c8", "#ff7a8a"];
 
 /** The scene has these sizes in its own units, about the origin, and is scaled to fit. */
 const TALL = { width: 390, height: 640, hands: -50, caption: 78, card: 140 };
-const WIDE = { width: 760, height: 500, hands: -50, caption: 52, card: 120 };
+const WIDE = { width: 760, height: 500, hands: -54, caption: 52, card: 120 };
 
 /** The length and angle of four fingers, and then of the thumb. */
 const POSES = {
@@ -220,7 +220,7 @@ function drawArm(side, { phase, hands, winner }) {
   const shake = Math.abs(Math.sin((3 * Math.PI * age) / SHAKE_SECONDS));
   const swing = phase === "shaking" ? -0.2 * shake : 0.012 * Math.sin(2.2 * age + 2 * side);
   const standing = winner < 0 ? 0 : winner === side ? opened : -opened;
-  const [size, reach] = layout === TALL ? [1, 100] : [1.2, 135];
+  const [size, reach] = layout === TALL ? [1, 100] : [1.1, 125];
 
   pen.save();
   pen.scale(side ? -size : size, size);
@@ -228,7 +228,7 @@ function drawArm(side, { phase, hands, winner }) {
   pen.translate(-reach / size - 240 + 8 * standing, layout.hands / size);
   pen.rotate(swing);
   pen.translate(240, 0);
-  if (standing > 0) disc(14, 0, 84 * standing, `${SIDES[side]}2e`);
+  if (standing > 0) disc(14, 0, 74 * standing, `${SIDES[side]}2e`);
   pen.beginPath();
   pen.roundRect(-3000, -31, 2945, 62, 4);
   fill(SIDES[side]);
@@ -299,7 +299,7 @@ function drawChoices() {
 function drawConfetti() {
   const [width, height] = [ctx.canvas.width / scale, ctx.canvas.height / scale];
   for (let piece = 0; piece < 70; piece++) {
-    const [across, pace] = [(piece * 0.618) % 1, (piece * 0.371) % 1];
+    const [across, pace] = [(piece * 0.618) % 1, Math.sin(piece * piece) ** 2];
     pen.save();
     pen.translate(width * (across - 0.5), age * (150 + 170 * pace) - height / 2 - 6 * piece);
     pen.rotate(piece + 4 * age);
