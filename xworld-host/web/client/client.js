@@ -252,12 +252,6 @@ export class Client {
   #handleRefusal({ code, reason, offered }, release) {
     if (code === "update" && offered && offered !== release.version) {
       this.#open(release.gameId, offered);
-    } else if (code === "unauthorized" && this.#platform.storage.get("token")) {
-      // The server has forgotten this guest, and so their match too.
-      this.#platform.storage.set("token", "");
-      this.#bookmark = undefined;
-      if (this.#wish) this.#open(this.#wish.gameId);
-      else this.#end("gone");
     } else {
       this.#stop({ error: new ClientError(code, reason, { reason }) });
     }

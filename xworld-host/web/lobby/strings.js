@@ -51,6 +51,7 @@ const STRINGS = {
   "error.left": "You are no longer in that match.",
   "error.gone": "That match is no longer on the server.",
   "error.replaced": "You have continued in another window.",
+  "error.unauthorized": "The server did not let you sign in.",
   "error.unknown-game": "That game is no longer offered.",
   "error.busy": "The server is full. Try again in a moment.",
   "error.storage": "The server cannot start new matches at the moment.",
