@@ -1,0 +1,88 @@
+// A real server with real packages, in a folder of its own.
+
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { TcpProxy } from "./proxy.js";
+
+const REPOSITORY = fileURLToPath(new URL("../../..", import.meta.url));
+const XWORLD = path.resolve(process.env.XWORLD ?? path.join(REPOSITORY, "target/debug/xworld"));
+assert(fs.existsSync(XWORLD), `there is no ${XWORLD}: run \`cargo build\`, or set XWORLD`);
+
+const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "xworld-browser-"));
+process.on("exit", () => fs.rmSync(scratch, { recursive: true }));
+const env = { ...process.env, XWORLD_CONFIG_DIR: path.join(scratch, "config") };
+
+function xworld(args, cwd) {
+  return promisify(execFile)(XWORLD, args, { cwd, env });
+}
+
+/** The folder of a template's unsigned package. */
+async function built(template) {
+  const folder = path.join(scratch, "dist", template, "1");
+  if (!fs.existsSync(folder)) {
+    const args = ["build", "--version", "1", "--out", path.join(scratch, "dist")];
+    await xworld(args, path.join(REPOSITORY, "templates", template));
+  }
+  return folder;
+}
+
+export class Site {
+  folder = fs.mkdtempSync(path.join(scratch, "site-"));
+  proxy = new TcpProxy();
+  url = "";
+  #server;
+
+  /** Serves `releases`, as `publish` takes them, until the test `t` ends. */
+  static async open(t, ...releases) {
+    const site = new Site();
+    t.after(async () => {
+      site.proxy.close();
+      await site.kill();
+    });
+    for (const release of releases) await site.publish(release);
+    site.url = `http://127.0.0.1:${await site.proxy.listen()}/`;
+    await site.start();
+    return site;
+  }
+
+  /**
+   * Signs and publishes a template. `files` are written over its package's, by path, and any other
+   * option over a field of its `game.json`, whose text `respell` can then change.
+   */
+  async publish({ template, files = {}, respell = (json) => json, ...fields }) {
+    const original = await built(template);
+    const manifest = { ...JSON.parse(fs.readFileSync(`${original}/game.json`)), ...fields };
+    const folder = path.join(this.folder, "dist", manifest.gameId, String(manifest.version));
+    fs.cpSync(original, folder, { recursive: true });
+    const changes = { ...files, "game.json": respell(JSON.stringify(manifest)) };
+    for (const [file, content] of Object.entries(changes)) {
+      fs.writeFileSync(path.join(folder, file), content);
+    }
+    await xworld(["sign", folder], this.folder);
+    await xworld(["publish", folder, "--to", "games"], this.folder);
+  }
+
+  async start() {
+    const args = ["run", "--games", "games", "--data", "data", "--listen", "127.0.0.1:0"];
+    this.#server = spawn(XWORLD, args, { cwd: this.folder, env });
+    let log = "";
+    this.#server.stderr.on("data", (text) => {
+      log += text;
+    });
+    const lines = createInterface(this.#server.stdout)[Symbol.asyncIterator]();
+    const { value: url } = await lines.next();
+    assert(url, `the server did not start:\n${log}`);
+    this.proxy.target = Number(new URL(url).port);
+  }
+
+  async kill() {
+    if (this.#server?.kill("SIGKILL")) await once(this.#server, "exit");
+  }
+}
