@@ -60,7 +60,7 @@ test("a server that is killed and started again resumes the match", async (t) =>
 });
 
 test("a match that cannot be restored is aborted, and the lobby says why", async (t) => {
-  const { site, a } = await midRound(t);
+  const { site, a } = await midRound(t, { template: "hello" });
   await site.kill();
   fs.rmSync(`${site.folder}/games/rps`, { recursive: true });
   await site.start();

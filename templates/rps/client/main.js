@@ -15,7 +15,7 @@ const KEYS = { r: "Rock", p: "Paper", s: "Scissors", 1: "Rock", 2: "Paper", 3: "
 const PRESENCE = {
   present: "",
   ai: "",
-  away: "Reconnecting…",
+  away: "Disconnected",
   covered: "AI playing",
   left: "Left",
 };
@@ -274,9 +274,10 @@ function drawCard(hand, index) {
   pen.save();
   drawButton(hand, { x, y, width, height }, isChosen ? SIDES[0] : COLOURS.card);
   write(hand, 0, height / 2 - 19, 17, isChosen ? COLOURS.ink : COLOURS.text);
-  if (layout === WIDE) write(hand[0], 17 - width / 2, 18 - height / 2, 13, COLOURS.quiet);
-  pen.translate(0, -8);
-  pen.scale(0.5, 0.5);
+  if (layout === WIDE && canPick())
+    write(hand[0], 17 - width / 2, 18 - height / 2, 13, COLOURS.quiet);
+  pen.translate(0, -7);
+  pen.scale(height / 270, height / 270);
   pen.rotate(-Math.PI / 2);
   drawHand(POSES[hand], "#fffaf0");
   pen.restore();

@@ -22,7 +22,7 @@ const STRINGS = {
   found: "{found} of {needed} found",
   aiJoinsIn: "The AI fills the empty seats in {seconds} s",
   cancel: "Cancel",
-  reconnecting: "Connection lost. Reconnecting…",
+  reconnecting: "Reconnecting…",
 
   leave: "Leave",
   confirmLeave: "Leave this match?",
