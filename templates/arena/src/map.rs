@@ -123,8 +123,13 @@ impl Walls {
                 x: at.x.clamp(wall.0 * CELL, (wall.0 + 1) * CELL),
                 y: at.y.clamp(wall.1 * CELL, (wall.1 + 1) * CELL),
             };
-            if !self.is_open(wall) && nearest.to(at).length() < RUNNER_RADIUS {
-                at = nearest.plus(nearest.to(at).with_length(RUNNER_RADIUS));
+            let mut away = nearest.to(at);
+            if !self.is_open(wall) && away.length() < RUNNER_RADIUS {
+                // Two keys can aim a runner dead at a corner, where they would balance for ever.
+                if away.x.abs() == away.y.abs() {
+                    away.x *= 2;
+                }
+                at = nearest.plus(away.with_length(RUNNER_RADIUS));
             }
         }
         at

@@ -62,6 +62,15 @@ fn no_steps_take_a_runner_into_a_wall() {
 }
 
 #[test]
+fn a_runner_who_meets_a_corner_head_on_slides_round_it() {
+    let mut field = empty_field();
+    for _ in 0..30 {
+        field.step(A, Step { x: 100, y: 100, dash: false });
+    }
+    assert!(field.runners[A].at.length() > 4 * CELL);
+}
+
+#[test]
 fn no_stick_is_faster_than_a_straight_one() {
     for (x, y) in (0..=127).flat_map(|x| (0..=127).map(move |y| (x, y))) {
         let mut field = empty_field();
