@@ -59,6 +59,7 @@ class Lobby {
     this.#leaving.close();
     stopCountdown();
     hideNotice();
+    if (document.body.dataset.phase !== state.phase) scrollTo(0, 0);
     document.body.dataset.phase = state.phase;
     this.#name.placeholder = (!this.#client.name && player?.name) || say("guest");
 
