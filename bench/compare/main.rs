@@ -117,13 +117,12 @@ fn compare(args: Args) -> Result<(), Box<dyn Error>> {
     if let Some(path) = args.plot {
         std::fs::write(path, results.plot())?;
     }
-    match &results.unsound()[..] {
-        [] => Ok(()),
-        unsound => {
-            Err(format!("players were lost, or inputs had no effect: {}", unsound.join("; "))
-                .into())
-        }
+    let unsound = results.unsound();
+    for Case { group, server, .. } in &unsound {
+        println!("{group}, {}: players were lost, or inputs had no effect", server.label());
     }
+    let is_ours = |case: &Case| case.server.protocol() == player::Protocol::XWorld;
+    if unsound.iter().any(is_ours) { Err("XWorld's figures are not sound".into()) } else { Ok(()) }
 }
 
 fn measure(

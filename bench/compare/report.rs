@@ -121,11 +121,11 @@ impl Results {
         table
     }
 
-    /// The cases whose figures mean little, because players were lost or inputs had no effect.
-    pub fn unsound(&self) -> Vec<String> {
+    /// The cases in which players were lost or inputs had no effect.
+    pub fn unsound(&self) -> Vec<Case> {
         let is_unsound = |run: &Figures| run.lost > 0.0 || EFFECTIVE(run) < 95.0;
         let unsound = self.0.iter().filter(|(_, runs)| runs.iter().any(is_unsound));
-        unsound.map(|(case, _)| format!("{}, {}", case.group, case.server.label())).collect()
+        unsound.map(|(case, _)| *case).collect()
     }
 
     /// Bars of CPU for each player, with each workload on a scale of its own.

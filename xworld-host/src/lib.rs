@@ -12,6 +12,9 @@
 
 #[cfg(feature = "server")]
 mod journal;
+#[cfg_attr(all(target_os = "linux", not(xworld_portable)), path = "os/linux.rs")]
+#[cfg_attr(not(all(target_os = "linux", not(xworld_portable))), path = "os/portable.rs")]
+mod os;
 pub mod package;
 mod registry;
 mod room_host;

@@ -22,10 +22,10 @@ use super::tables::{self, RoomThread, Scribe};
 use super::threads::Threads;
 use super::{Inner, Running, Server};
 use crate::journal::{Journal, Recovery};
+use crate::os;
 use crate::package::Store;
 use crate::rooms::{Rooms, Transcript};
 use crate::storage::{SqliteStorage, Storage};
-use crate::worker::os;
 use crate::{Module, Registry};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(500);

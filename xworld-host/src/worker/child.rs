@@ -9,7 +9,8 @@ use memmap2::MmapRaw;
 use xworld_shared::abi::{Bytes, Entry, Report};
 use xworld_shared::{ABI_VERSION, codec};
 
-use super::{LARGEST_KEPT_BUFFER_BYTES, WORKER_VARIABLE, os, progress_in};
+use super::{LARGEST_KEPT_BUFFER_BYTES, WORKER_VARIABLE, progress_in};
+use crate::os;
 
 /// Runs before `main` in every program that links this crate, so that an embedding program and
 /// `cargo test` can serve as workers with no set-up.

@@ -5,10 +5,7 @@
 
 mod child;
 mod direct;
-#[cfg_attr(all(target_os = "linux", not(xworld_portable)), path = "linux.rs")]
-#[cfg_attr(not(all(target_os = "linux", not(xworld_portable))), path = "portable.rs")]
-pub(crate) mod os;
-mod watch;
+pub(crate) mod watch;
 
 pub(crate) use direct::describe_with;
 pub use direct::{BotMove, Bots, describe};
@@ -22,6 +19,8 @@ use memmap2::MmapRaw;
 use mio::{Interest, Token};
 use watch::Watch;
 use xworld_shared::abi::Progress;
+
+use crate::os;
 
 /// Set only in workers: the memory limit in bytes, a space, and the library's entry symbol.
 const WORKER_VARIABLE: &str = "XWORLD_WORKER";

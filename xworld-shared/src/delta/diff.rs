@@ -26,8 +26,19 @@ pub struct Differ {
 impl Differ {
     /// The patch that turns `old` into `new`. It takes time in step with their length.
     pub fn diff(&mut self, old: &[u8], new: &[u8]) -> &[u8] {
+        self.diff_next(old, new, &mut 0)
+    }
+
+    /// The same, for one of a series. `usual_bytes` starts at 0, and remembers how long the series'
+    /// patches are. While it is matched with everything in place, there is no search for moves.
+    pub fn diff_next(&mut self, old: &[u8], new: &[u8], usual_bytes: &mut usize) -> &[u8] {
         // Most changes leave everything in place, or move it once.
         Writer::write(old, new, &[], &mut self.patch);
+        if old.len() == new.len() && self.patch.len() <= *usual_bytes {
+            // It wears off, in case the long patches have become ones that a search would shorten.
+            *usual_bytes -= usual_bytes.div_ceil(128);
+            return &self.patch;
+        }
         if self.patch.len() > GOOD_ENOUGH_BYTES {
             self.try_aligned::<8, 3>(old, new);
         }
@@ -36,6 +47,7 @@ impl Differ {
         if self.patch.len() > LEAST_BYTES_FOR_SHORT_RUNS.max(new.len() / 4 * 3) {
             self.try_aligned::<4, 1>(old, new);
         }
+        *usual_bytes = self.patch.len() / 4 * 5;
         &self.patch
     }
 

@@ -13,6 +13,7 @@ const SLACK_BYTES: usize = 256;
 #[derive(Default)]
 pub(super) struct Views {
     groups: Vec<Group>,
+    usual_patch_bytes: usize,
 }
 
 struct Group {
@@ -60,7 +61,11 @@ impl Views {
                 if old.view == new.view {
                     changed = changed.without(seats);
                 } else {
-                    let patch = workspace.differ.diff(&old.view, &new.view);
+                    let patch = workspace.differ.diff_next(
+                        &old.view,
+                        &new.view,
+                        &mut self.usual_patch_bytes,
+                    );
                     if patch.len() >= new.view.len() {
                         continue;
                     }

@@ -237,10 +237,11 @@ impl Lobby {
             return;
         };
         self.connections[key].connection.transport().expect_data(hung_up);
+        let mut message = Vec::new();
         while self.find(addressee).is_some() {
-            let handled = match self.connections[key].connection.read(now_us) {
-                Ok(Some(bytes)) => self.message(key, &bytes, now_us),
-                Ok(None) => return self.connections.touch(key),
+            let handled = match self.connections[key].connection.read(&mut message, now_us) {
+                Ok(true) => self.message(key, &message, now_us),
+                Ok(false) => return self.connections.touch(key),
                 Err(farewell) => Err(farewell),
             };
             handled.unwrap_or_else(|farewell| self.lose(key, farewell, now_us));

@@ -4,38 +4,34 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
 
-use tungstenite::protocol::frame::FrameHeader;
-use tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
-use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, WebSocketContext};
-use tungstenite::{Bytes, Message};
+use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use xworld_shared::codec;
-use xworld_shared::wire::{MAX_CLIENT_MESSAGE_BYTES, ServerMessage, code};
+use xworld_shared::wire::{ServerMessage, code};
 
 use super::Transport;
+use super::frames::{self, BadFrame, Decoder, Frame, HEADER_BYTES};
 use crate::server::auth::Identity;
 use crate::server::shared::Counted;
 
-const READ_BYTES: usize = 512;
-/// Room for the longest header of a frame from a server.
-const HEADER_BYTES: usize = 10;
+const READ_BYTES: usize = 1024;
 const LARGEST_KEPT_BUFFER_BYTES: usize = 8 << 10;
 /// A client that has not read this much is disconnected. It can resume.
 const MOST_BACKLOG_BYTES: usize = 4 << 20;
 
-/// Reading spends credit, which comes to 300 messages a second after a burst of 600. Reads cost
-/// too, or endless empty fragments would keep the thread for free.
-const MESSAGE_COST: i64 = 8_000_000;
-const READ_COST: i64 = MESSAGE_COST / 8;
-const CREDIT_PER_US: i64 = 300 * MESSAGE_COST / 1_000_000;
-const MOST_CREDIT: i64 = 600 * MESSAGE_COST;
+/// A client may send 300 frames a second, after a burst of 600.
+const FRAME_COST_US: u64 = 1_000_000 / 300;
+const BURST_US: u64 = 600 * FRAME_COST_US;
 
 pub(crate) struct Connection {
-    socket: Socket,
-    protocol: WebSocketContext,
+    transport: Transport,
+    decoder: Decoder,
     /// Room for a header, then the messages that will share the next frame. Or empty.
     staged: Vec<u8>,
+    /// Frames that the socket has not taken yet.
+    backlog: Vec<u8>,
     blocked: bool,
-    credited_us: u64,
+    /// When the frames so far would have been allowed, one by one.
+    paid_until_us: u64,
     pub heard_us: u64,
     pub session: Option<Session>,
     _counted: Counted,
@@ -62,48 +58,22 @@ pub(crate) enum Farewell<'a> {
 
 impl Farewell<'static> {
     pub const MALFORMED: Self = Farewell::Final(code::BAD_MESSAGE, "a message was malformed");
+    const TOO_LARGE: Self = Farewell::Final(code::TOO_LARGE, "a message was longer than 16 KiB");
+    const TOO_FAST: Self = Farewell::Retry(code::TOO_FAST, "more than 300 messages a second");
     pub const REPLACED: Self = Farewell::Final(code::REPLACED, "you signed in somewhere else");
     pub const STOPPING: Self = Farewell::Retry(code::SHUTTING_DOWN, "the server is restarting");
-}
-
-/// What the WebSocket library reads and writes. Its own frames, such as pongs, join the backlog.
-struct Socket {
-    transport: Transport,
-    backlog: Vec<u8>,
-    credit: i64,
-}
-
-impl Read for Socket {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.credit < 0 {
-            return Err(ErrorKind::QuotaExceeded.into());
-        }
-        self.transport.read(buffer).inspect(|_| self.credit -= READ_COST)
-    }
-}
-
-impl Write for Socket {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.backlog.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl Connection {
     /// `early` is what arrived behind the HTTP upgrade.
     pub fn new(transport: Transport, early: Vec<u8>, counted: Counted, now_us: u64) -> Connection {
-        let limit = Some(MAX_CLIENT_MESSAGE_BYTES);
-        let config = WebSocketConfig::default().read_buffer_size(READ_BYTES).write_buffer_size(0);
-        let config = config.max_message_size(limit).max_frame_size(limit);
         Connection {
-            socket: Socket { transport, backlog: Vec::new(), credit: MOST_CREDIT },
-            protocol: WebSocketContext::from_partially_read(early, Role::Server, Some(config)),
+            transport,
+            decoder: Decoder::starting_with(early),
             staged: Vec::new(),
+            backlog: Vec::new(),
             blocked: false,
-            credited_us: now_us,
+            paid_until_us: now_us,
             heard_us: now_us,
             session: None,
             _counted: counted,
@@ -111,51 +81,53 @@ impl Connection {
     }
 
     pub fn transport(&mut self) -> &mut Transport {
-        &mut self.socket.transport
+        &mut self.transport
     }
 
     pub fn serial(&self) -> u64 {
         self.session.as_ref().map_or(0, |session| session.serial)
     }
 
-    /// The next binary message, if one has arrived.
-    pub fn read(&mut self, now_us: u64) -> Result<Option<Bytes>, Farewell<'static>> {
-        const TOO_FAST: Farewell =
-            Farewell::Retry(code::TOO_FAST, "more than 300 messages a second");
-        let earned = now_us.saturating_sub(self.credited_us) as i64 * CREDIT_PER_US;
-        (self.socket.credit, self.credited_us) =
-            ((self.socket.credit + earned).min(MOST_CREDIT), now_us);
-        loop {
-            let message = match self.protocol.read(&mut self.socket) {
-                Ok(message) => message,
-                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
-                    return Ok(None);
-                }
-                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::QuotaExceeded => {
-                    return Err(TOO_FAST);
-                }
-                Err(tungstenite::Error::Capacity(_)) => {
-                    return Err(Farewell::Final(
-                        code::TOO_LARGE,
-                        "a message was longer than 16 KiB",
-                    ));
-                }
-                Err(_) => return Err(Farewell::Lost),
-            };
-            self.socket.credit -= MESSAGE_COST;
-            self.heard_us = now_us;
-            match message {
-                _ if self.socket.credit < 0 => return Err(TOO_FAST),
-                Message::Binary(bytes) => return Ok(Some(bytes)),
-                Message::Text(_) => return Err(Farewell::MALFORMED),
-                Message::Close(_) => {
-                    // Sends the answering close, if the socket will take it.
-                    self.protocol.flush(&mut self.socket).ok();
+    /// Puts the next message in `message`, and says whether one had arrived.
+    pub fn read(&mut self, message: &mut Vec<u8>, now_us: u64) -> Result<bool, Farewell<'static>> {
+        while let Some(frame) = self.read_frame(message)? {
+            (self.heard_us, self.paid_until_us) =
+                (now_us, self.paid_until_us.max(now_us) + FRAME_COST_US);
+            match frame {
+                _ if self.paid_until_us > now_us + BURST_US => return Err(Farewell::TOO_FAST),
+                Frame::Message => return Ok(true),
+                Frame::Ping => self.control(Control::Pong, message),
+                Frame::Close => {
+                    self.staged.clear();
+                    self.control(Control::Close, &u16::from(CloseCode::Normal).to_be_bytes());
                     return self.flush().and(Err(Farewell::Lost));
                 }
-                _ => {}
+                Frame::Nothing => {}
             }
         }
+        Ok(false)
+    }
+
+    fn read_frame(&mut self, payload: &mut Vec<u8>) -> Result<Option<Frame>, Farewell<'static>> {
+        let (mut buffer, mut len) = ([0; READ_BYTES], 0);
+        loop {
+            match self.decoder.next(&buffer[..len], payload) {
+                Ok(None) => {}
+                Ok(frame) => return Ok(frame),
+                Err(BadFrame::Malformed) => return Err(Farewell::MALFORMED),
+                Err(BadFrame::TooLarge) => return Err(Farewell::TOO_LARGE),
+            }
+            len = match self.transport.read(&mut buffer) {
+                Ok(len @ 1..) => len,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
+                _ => return Err(Farewell::Lost),
+            };
+        }
+    }
+
+    fn control(&mut self, kind: Control, payload: &[u8]) {
+        let mut buffer = [&[0; HEADER_BYTES], payload].concat();
+        self.backlog.extend_from_slice(frames::enclose(OpCode::Control(kind), &mut buffer));
     }
 
     /// Adds encoded messages to the next frame.
@@ -171,11 +143,11 @@ impl Connection {
 
     /// Asks for a sign of life, which a browser gives even while its page is asleep.
     pub fn ping(&mut self) {
-        self.protocol.write(&mut self.socket, Message::Ping(Bytes::new())).ok();
+        self.control(Control::Ping, &[]);
     }
 
     pub fn has_output(&self) -> bool {
-        self.blocked || !self.staged.is_empty() || !self.socket.backlog.is_empty()
+        self.blocked || !self.staged.is_empty() || !self.backlog.is_empty()
     }
 
     /// Whether the socket would not take everything last time.
@@ -185,8 +157,12 @@ impl Connection {
 
     /// Sends what is staged as one frame, and keeps what the socket will not take.
     pub fn flush(&mut self) -> Result<(), Farewell<'static>> {
-        let Socket { transport, backlog, .. } = &mut self.socket;
-        let frame = frame(&mut self.staged);
+        let Connection { transport, backlog, staged, .. } = self;
+        let frame = if staged.is_empty() {
+            &[]
+        } else {
+            frames::enclose(OpCode::Data(Data::Binary), staged)
+        };
         if backlog.is_empty() {
             backlog.extend_from_slice(&frame[write_some(transport, frame)?..]);
         } else {
@@ -197,8 +173,8 @@ impl Connection {
                 *backlog = Vec::new();
             }
         }
-        self.staged.clear();
-        self.staged.shrink_to(LARGEST_KEPT_BUFFER_BYTES);
+        staged.clear();
+        staged.shrink_to(LARGEST_KEPT_BUFFER_BYTES);
         self.blocked = match transport.flush() {
             Ok(()) => !backlog.is_empty(),
             Err(error) if error.kind() == ErrorKind::WouldBlock => true,
@@ -223,14 +199,16 @@ impl Connection {
             _ if retry => CloseCode::Again,
             _ => CloseCode::Policy,
         };
+        if self.flush().is_err() {
+            return false;
+        }
         // A close frame holds 123 bytes of text.
-        let reason = reason[..reason.floor_char_boundary(123)].into();
-        let told = self.flush().is_ok();
-        told && self
-            .protocol
-            .close(&mut self.socket, Some(CloseFrame { code: close_code, reason }))
-            .is_ok()
-            && self.linger()
+        let reason = &reason[..reason.floor_char_boundary(123)];
+        self.control(
+            Control::Close,
+            &[&u16::from(close_code).to_be_bytes(), reason.as_bytes()].concat(),
+        );
+        self.linger()
     }
 
     /// Goes on with a farewell, and says whether there is any point in doing so again. Closing with
@@ -243,15 +221,6 @@ impl Connection {
         let unread = io::copy(&mut self.transport().take(1 << 20), &mut io::sink());
         unread.map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |count| count == 1 << 20)
     }
-}
-
-/// Puts a header in front of staged messages.
-fn frame(staged: &mut [u8]) -> &[u8] {
-    let Some(len) = staged.len().checked_sub(HEADER_BYTES) else { return &[] };
-    let header = FrameHeader { opcode: OpCode::Data(Data::Binary), ..FrameHeader::default() };
-    let start = HEADER_BYTES - header.len(len as u64);
-    header.format(len as u64, &mut &mut staged[start..]).expect("the header fits");
-    &staged[start..]
 }
 
 fn write_some(transport: &mut Transport, bytes: &[u8]) -> Result<usize, Farewell<'static>> {

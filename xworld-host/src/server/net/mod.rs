@@ -1,6 +1,7 @@
 //! The connections that one thread owns.
 
 mod connection;
+mod frames;
 mod mailbox;
 mod transport;
 

@@ -8,10 +8,7 @@ use mio::net::TcpStream;
 use mio::{Interest, Token};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-/// The kernel takes no more than this of what it cannot send yet. Otherwise it would hide
-/// megabytes of stale updates, which a slow client must then read before a fresh snapshot.
-#[cfg(target_os = "linux")]
-const MOST_UNSENT_BYTES: u32 = 16 << 10;
+use crate::os;
 
 pub(crate) trait Stream: AsyncRead + AsyncWrite + Send {}
 
@@ -35,8 +32,7 @@ pub(crate) struct Tcp {
 impl Tcp {
     pub fn new(stream: tokio::net::TcpStream) -> io::Result<Tcp> {
         let stream = stream.into_std()?;
-        #[cfg(target_os = "linux")]
-        socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT_BYTES)?;
+        os::limit_unsent(&stream)?;
         Ok(Tcp { stream: TcpStream::from_std(stream), drained: false, to_the_end: false })
     }
 }
@@ -46,7 +42,7 @@ impl Read for Tcp {
         if self.drained {
             return Err(ErrorKind::WouldBlock.into());
         }
-        let count = self.stream.read(buffer)?;
+        let count = os::receive(&self.stream, buffer)?;
         self.drained = count < buffer.len() && !self.to_the_end;
         Ok(count)
     }
@@ -84,8 +80,7 @@ impl Transport {
     /// More may have arrived since the last read.
     pub fn expect_data(&mut self, hung_up: bool) {
         if let Some(tcp) = self.tcp() {
-            // Only Linux raises an event for new data without a read that came up empty first.
-            (tcp.drained, tcp.to_the_end) = (false, hung_up || !cfg!(target_os = "linux"));
+            (tcp.drained, tcp.to_the_end) = (false, hung_up || !os::SHORT_READ_DRAINS);
         }
     }
 
@@ -129,7 +124,7 @@ impl Read for Transport {
 impl Write for Transport {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Transport::Plain(tcp) => tcp.stream.write(bytes),
+            Transport::Plain(tcp) => os::send(&tcp.stream, bytes),
             Transport::Tls(tcp, tls) => {
                 send_encrypted(tls, tcp)?;
                 tls.writer().write(bytes)

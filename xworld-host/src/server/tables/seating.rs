@@ -25,6 +25,8 @@ pub(super) struct Seating {
     tables: Vec<Table>,
     by_match: HashMap<String, RoomKey>,
     lobby: Address<lobby::Mail>,
+    /// The message that is being read.
+    message: Vec<u8>,
 }
 
 pub(super) struct Link {
@@ -62,7 +64,14 @@ impl Seating {
         connections: Connections<Link>,
         lobby: Address<lobby::Mail>,
     ) -> Seating {
-        Seating { rooms, connections, tables: Vec::new(), by_match: HashMap::new(), lobby }
+        Seating {
+            rooms,
+            connections,
+            tables: Vec::new(),
+            by_match: HashMap::new(),
+            lobby,
+            message: Vec::new(),
+        }
     }
 
     fn table(&mut self, room: RoomKey) -> &mut Table {
@@ -176,14 +185,15 @@ impl Seating {
 
     fn read_messages(&mut self, key: Key, now_us: u64) -> Result<(), Farewell<'static>> {
         let Link { room, seat, .. } = self.connections[key].state;
-        while let Some(bytes) = self.connections[key].connection.read(now_us)? {
-            match codec::decode(&bytes).map_err(|_| Farewell::MALFORMED)? {
+        while self.connections[key].connection.read(&mut self.message, now_us)? {
+            match codec::decode(&self.message).map_err(|_| Farewell::MALFORMED)? {
                 ClientMessage::Input { number, opcode, bytes } => {
                     let state = &self.rooms.standing(room).seats[seat];
                     // Any other number is one that was sent again.
                     if number.wrapping_sub(1) == state.inputs && state.presence == Presence::Present
                     {
-                        let unacknowledged = number - self.table(room).chairs[seat].acknowledged;
+                        let unacknowledged =
+                            number - self.tables[room.0 as usize].chairs[seat].acknowledged;
                         // A reloaded page can have a window of its own behind its predecessor's.
                         if unacknowledged > 2 * MAX_UNACKNOWLEDGED_INPUTS
                             || bytes.len() > MAX_INPUT_BYTES

@@ -17,7 +17,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{Resource, Rlimit};
 use xworld_shared::abi::Progress;
 
-use super::watch::{Activity, State};
+use crate::worker::watch::{Activity, State};
 
 pub type Channel = mio::net::UnixStream;
 
@@ -159,4 +159,27 @@ pub fn explain_exit(status: ExitStatus) -> (bool, String) {
 pub fn free_bytes(file: &File) -> io::Result<u64> {
     let disk = rustix::fs::fstatvfs(file.as_fd())?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// Whether new data raises an event even if no read has come up empty since the last.
+#[cfg(feature = "server")]
+pub const SHORT_READ_DRAINS: bool = true;
+
+/// Makes the kernel take little of what it cannot send yet. Otherwise it would hide megabytes of
+/// stale updates, which a slow client must then read before a fresh snapshot.
+#[cfg(feature = "server")]
+pub fn limit_unsent(socket: &std::net::TcpStream) -> io::Result<()> {
+    socket2::SockRef::from(socket).set_tcp_notsent_lowat(16 << 10)
+}
+
+/// The bare system call. glibc's own is a cancellation point, which adds two atomic operations.
+#[cfg(feature = "server")]
+pub fn receive(socket: &mio::net::TcpStream, buffer: &mut [u8]) -> io::Result<usize> {
+    Ok(rustix::net::recv(socket, buffer, RecvFlags::empty())?.0)
+}
+
+/// As [`receive`].
+#[cfg(feature = "server")]
+pub fn send(socket: &mio::net::TcpStream, bytes: &[u8]) -> io::Result<usize> {
+    Ok(rustix::net::send(socket, bytes, SendFlags::NOSIGNAL)?)
 }

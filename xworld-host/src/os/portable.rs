@@ -1,7 +1,7 @@
-//! Workers on macOS and Windows, for development: the items of `linux.rs`, from std alone.
+//! macOS and Windows, for development: the items of `linux.rs`, from std alone.
 //!
-//! The library is a private temporary file, the channel is a loopback connection, and there is no
-//! memory limit.
+//! A worker's library is a private temporary file, its channel is a loopback connection, and it has
+//! no memory limit.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, ErrorKind, Read, Write};
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use tempfile::{NamedTempFile, TempDir};
 use xworld_shared::abi::Progress;
 
-use super::watch::Activity;
+use crate::worker::watch::Activity;
 
 const START_LIMIT: Duration = Duration::from_secs(10);
 
@@ -134,4 +134,22 @@ pub fn explain_exit(status: ExitStatus) -> (bool, String) {
 #[cfg(feature = "server")]
 pub fn free_bytes(_: &File) -> io::Result<u64> {
     Ok(u64::MAX)
+}
+
+#[cfg(feature = "server")]
+pub const SHORT_READ_DRAINS: bool = false;
+
+#[cfg(feature = "server")]
+pub fn limit_unsent(_: &TcpStream) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(feature = "server")]
+pub fn receive(mut socket: &mio::net::TcpStream, buffer: &mut [u8]) -> io::Result<usize> {
+    socket.read(buffer)
+}
+
+#[cfg(feature = "server")]
+pub fn send(mut socket: &mio::net::TcpStream, bytes: &[u8]) -> io::Result<usize> {
+    socket.write(bytes)
 }
