@@ -110,7 +110,7 @@ fn unknown_fields_follow_their_items_through_a_list() {
     assert_eq!(saved, Ok(json!([{"id": 3}, {"id": 4}, {"id": 2, "x": 2}, {"id": 1, "x": 1}])));
     let saved = updated!([{"id": 1, "x": 1}, {"id": 2, "x": 2}], |it: Vec<Item>| it.remove(0));
     assert_eq!(saved, Ok(json!([{"id": 2, "x": 2}])));
-    let saved = updated!([{"id": 1, "x": 1}, {"id": 1}], |it: Vec<Item>| it.len());
+    let saved = updated!([{"id": 1, "x": 1}, {"id": 1}], |it: Vec<Item>| assert!(!it.is_empty()));
     assert_eq!(saved, Ok(json!([{"id": 1, "x": 1}, {"id": 1}])));
 }
 
@@ -128,7 +128,7 @@ fn unknown_fields_follow_their_items_through_a_set() {
 fn a_change_that_might_lose_an_items_unknown_fields_is_refused() {
     let changed = updated!([{"id": 1, "x": 1}], |it: Vec<Item>| it[0].id = 2);
     assert_says(changed.unwrap_err(), "fields that this version does not know");
-    let merged = updated!([{"id": 1, "x": 1}, {"id": 1, "x": 2}], |it: BTreeSet<Item>| it.len());
+    let merged = updated!([{"id": 1, "x": 1}, {"id": 1, "x": 2}], |it: BTreeSet<Item>| assert!(!it.is_empty()));
     assert_says(merged.unwrap_err(), "cannot tell some of a list's items apart");
     let known = updated!([{"id": 1}, {"id": 5, "x": 5}], |it: Vec<Item>| it[0].id = 2);
     assert_eq!(known, Ok(json!([{"id": 2}, {"id": 5, "x": 5}])));
