@@ -13,8 +13,6 @@ use std::collections::BTreeMap;
 const MAX_PASSES: usize = 200_000;
 const MAX_DEPTH: usize = 64;
 const SAMPLES: usize = 200;
-const NO_FIXED_SHAPE: &str = "it has no fixed shape; `#[serde(tag)]`, `#[serde(untagged)]`, \
-                              `#[serde(flatten)]` and `serde_json::Value` are not supported";
 
 type Names = &'static [&'static str];
 
@@ -146,12 +144,7 @@ impl Probe<'_> {
             let mut content = Shape::Unit;
             let value = make(Probe { tracer, shape: &mut content })?;
             if tracer.is_noting() {
-                let noted = &mut tracer.traced(key).shape;
-                // With `tag` and `content`, an enum poses as a struct whose second field varies.
-                if *noted != Shape::Unit && *noted != content {
-                    return Err(Error::custom(NO_FIXED_SHAPE));
-                }
-                *noted = content;
+                tracer.traced(key).shape = content;
             }
             Ok(value)
         })?;
@@ -217,7 +210,10 @@ impl<'de> de::Deserializer<'de> for Probe<'_> {
     serde::forward_to_deserialize_any! { identifier ignored_any }
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-        Err(Error::custom(NO_FIXED_SHAPE))
+        Err(Error::custom(
+            "it has no fixed shape; `#[serde(tag)]`, `#[serde(untagged)]`, `#[serde(flatten)]` \
+             and `serde_json::Value` are not supported",
+        ))
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
