@@ -196,7 +196,7 @@ export class Match {
     this.#connection = undefined;
     this.connected = false;
     for (const input of this.#unanswered.keys()) {
-      this.#answer(input, refusal("refused", "the match is over"));
+      this.#answer(input, refusal("refused", "the match ended before the server answered"));
     }
     for (const emitter of [this.views, this.messages, this.presences, this.results])
       emitter.clear();

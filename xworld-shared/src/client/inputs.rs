@@ -91,7 +91,7 @@ impl Inputs {
         for input in self.pending.drain(..) {
             events.push_back(Event::InputRefused {
                 input: input.id,
-                reason: "the match is over".into(),
+                reason: "the match ended before the server answered".into(),
             });
         }
     }
