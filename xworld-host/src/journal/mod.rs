@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::rooms::Records;
-use segment::{FIRST_LINE, Name};
+use segment::Name;
 
 /// The folder of segments.
 pub(crate) struct Journal {
@@ -44,7 +44,7 @@ impl Journal {
                     "a later XWorld wrote it, in format {format}"
                 )));
             }
-            recovery.read(path, bytes.strip_prefix(FIRST_LINE).unwrap_or(&bytes), name.salt);
+            recovery.read(path, &bytes, name.salt);
         }
         let next_number = names.last().map_or(1, |name| name.number + 1).into();
         Ok((Journal { dir: dir.into(), next_number }, recovery))

@@ -1,11 +1,11 @@
 //! Rebuilding transcripts from segments, which may be torn or damaged.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use xworld_shared::codec;
 
-use super::segment::{Frame, frames};
+use super::segment::{Piece, pieces};
 use crate::rooms::{Record, Transcript};
 use crate::storage::Chapter;
 
@@ -18,11 +18,14 @@ pub(crate) struct Recovery {
     pub segments: Vec<PathBuf>,
     /// Chapters that had ended, and may not have reached storage.
     pub chapters: Vec<Chapter>,
+    /// The segments that are damaged, and how many of their bytes could not be read.
+    pub damage: BTreeMap<PathBuf, usize>,
     /// By match id. `None` once the result is stored.
     matches: BTreeMap<String, Option<Found>>,
 }
 
 struct Found {
+    room: u32,
     transcript: Transcript,
     /// Whether a record after these is missing.
     incomplete: bool,
@@ -43,7 +46,7 @@ impl Recovery {
     /// going on would take back what its players saw.
     pub fn take_matches(&mut self) -> Vec<Transcript> {
         let found = std::mem::take(&mut self.matches).into_values().flatten();
-        let with_fault = |Found { mut transcript, incomplete }| {
+        let with_fault = |Found { mut transcript, incomplete, .. }| {
             transcript.fault = transcript.fault.or(incomplete.then(|| DAMAGED.into()));
             transcript
         };
@@ -52,21 +55,31 @@ impl Recovery {
 
     pub(super) fn read(&mut self, path: PathBuf, bytes: &[u8], salt: u32) {
         let mut rooms = HashMap::<u32, Found>::new();
-        for (skipped, Frame { room, previous_room, record }) in frames(bytes, salt) {
-            if skipped > 0 {
-                tracing::error!(file = %path.display(), bytes = skipped, "part of the journal is damaged");
-                rooms.entry(previous_room).and_modify(|found| found.incomplete = true);
-            }
-            match codec::decode::<Record>(record) {
+        let mut headless = HashSet::new();
+        for piece in pieces(bytes, salt) {
+            let (room, record) = match piece {
+                Piece::Record { room, record } => {
+                    (room, codec::decode(record).or(Err(record.len())))
+                }
+                Piece::Damage { bytes, room: Some(room) } => (room, Err(bytes)),
+                Piece::Damage { bytes, room: None } => {
+                    *self.damage.entry(path.clone()).or_default() += bytes;
+                    continue;
+                }
+            };
+            match record {
                 Ok(Record::Whole(transcript)) => {
-                    let fresh = Found { transcript, incomplete: false };
+                    let fresh = Found { room, transcript, incomplete: false };
                     if let Some(earlier) = rooms.remove(&room) {
                         self.replace(earlier, &fresh);
                     }
                     rooms.insert(room, fresh);
                 }
                 Ok(Record::Events { chapter, offset, events }) => {
-                    let Some(Found { transcript, incomplete }) = rooms.get_mut(&room) else {
+                    let Some(Found { transcript, incomplete, .. }) = rooms.get_mut(&room) else {
+                        if headless.insert(room) {
+                            self.note_lost_carry_over(room, chapter, offset);
+                        }
                         continue;
                     };
                     *incomplete |=
@@ -80,11 +93,22 @@ impl Recovery {
                         rooms.remove(&room).map(|found| (found.transcript.header.match_id, None)),
                     );
                 }
-                Err(_) => drop(rooms.entry(room).and_modify(|found| found.incomplete = true)),
+                Err(bytes) => {
+                    *self.damage.entry(path.clone()).or_default() += bytes;
+                    rooms.entry(room).and_modify(|found| found.incomplete = true);
+                }
             }
         }
         rooms.into_values().for_each(|found| self.keep(found));
         self.segments.push(path);
+    }
+
+    /// Events have come for a room whose transcript is lost. If they go on from where an earlier
+    /// segment left that room, it must not be restored from there.
+    fn note_lost_carry_over(&mut self, room: u32, chapter: u32, offset: u32) {
+        for found in self.matches.values_mut().flatten().filter(|found| found.room == room) {
+            found.incomplete |= found.position() == (chapter, offset as usize, false);
+        }
     }
 
     /// A room's key has been given a whole new transcript.
@@ -107,8 +131,7 @@ impl Recovery {
 
     /// Leaves out the chapters of matches whose results, and so whose chapters, are stored.
     pub fn forget_finished_chapters(&mut self, live: &[Transcript]) {
-        let live: std::collections::HashSet<&str> =
-            live.iter().map(|room| &*room.header.match_id).collect();
+        let live: HashSet<&str> = live.iter().map(|room| &*room.header.match_id).collect();
         self.chapters.retain(|chapter| live.contains(&*chapter.match_id));
     }
 }

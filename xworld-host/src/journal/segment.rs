@@ -2,33 +2,41 @@
 //!
 //! | Bytes | Field |
 //! | --- | --- |
-//! | 2 | a marker, by which reading finds its way back after damage |
-//! | 4 | CRC-32 of the rest |
-//! | varint | the room's key, which means something only within this file |
+//! | varint | the room's key |
 //! | varint | the key of the record before, so that a damaged record's room is still known |
-//! | varint, then that many | the record |
+//! | varint | the record's length |
+//! | 4 | CRC-32 of those three, by which reading finds its way back after damage |
+//! | that length | the record |
+//! | 4 | CRC-32 of the record |
 //!
-//! The CRC starts from a random number in the file's name, so a player's input cannot pass for a
+//! The CRCs start from a random number in the file's name, so a player's input cannot pass for a
 //! record.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use xworld_shared::codec::{self, raw};
+use crc32fast::Hasher;
+use xworld_shared::codec;
 
 use crate::rooms::Records;
 
 pub(super) const FIRST_LINE: &[u8] = b"xworld-journal 1\n";
-const MARKER: [u8; 2] = [0xf7, 0x9d];
+const CRC_BYTES: usize = 4;
+const LONGEST_HEADER_BYTES: usize = 3 * 5 + CRC_BYTES;
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Frame<'a> {
-    pub room: u32,
-    pub previous_room: u32,
-    #[serde(serialize_with = "raw")]
-    pub record: &'a [u8],
+/// What reading a segment comes upon.
+#[derive(Debug, PartialEq)]
+pub(super) enum Piece<'a> {
+    Record {
+        room: u32,
+        record: &'a [u8],
+    },
+    /// Bytes that are not as they were written. The last record in them was `room`'s.
+    Damage {
+        bytes: usize,
+        room: Option<u32>,
+    },
 }
 
 /// What a segment's file name says.
@@ -104,15 +112,13 @@ impl Segment {
         if self.len == 0 {
             self.buffer.extend(FIRST_LINE);
         }
-        let (mut previous_room, hasher) =
-            (self.last_room, crc32fast::Hasher::new_with_initial(self.salt));
+        let (mut previous_room, hasher) = (self.last_room, Hasher::new_with_initial(self.salt));
         for (room, record) in records.iter() {
-            self.buffer.extend(MARKER);
-            self.buffer.extend([0; 4]);
             let start = self.buffer.len();
-            codec::append(&mut self.buffer, &Frame { room, previous_room, record });
-            let crc = crc(hasher.clone(), &self.buffer[start..]);
-            self.buffer[start - 4..start].copy_from_slice(&crc);
+            codec::append(&mut self.buffer, &(room, previous_room, record.len() as u32));
+            self.buffer.extend(crc(&hasher, &self.buffer[start..]));
+            self.buffer.extend_from_slice(record);
+            self.buffer.extend(crc(&hasher, record));
             previous_room = room;
         }
         self.torn = true;
@@ -123,24 +129,41 @@ impl Segment {
     }
 }
 
-fn crc(mut hasher: crc32fast::Hasher, bytes: &[u8]) -> [u8; 4] {
+fn crc(salted: &Hasher, bytes: &[u8]) -> [u8; CRC_BYTES] {
+    let mut hasher = salted.clone();
     hasher.update(bytes);
     hasher.finalize().to_le_bytes()
 }
 
-/// The intact records in `bytes`, each with the number of unreadable bytes before it. Whatever is
-/// unreadable after the last is a torn write.
-pub(super) fn frames(mut bytes: &[u8], salt: u32) -> impl Iterator<Item = (usize, Frame<'_>)> {
-    let hasher = crc32fast::Hasher::new_with_initial(salt);
+/// The intact header at the start of `bytes`, and what follows it.
+fn header<'a>(salted: &Hasher, bytes: &'a [u8]) -> Option<((u32, u32, u32), &'a [u8])> {
+    let mut rest = bytes;
+    let fields = codec::take(&mut rest).ok()?;
+    Some((fields, rest.strip_prefix(&crc(salted, &bytes[..bytes.len() - rest.len()]))?))
+}
+
+/// Reads a segment, in time that is linear whatever it holds. A torn last write gives nothing.
+pub(super) fn pieces(segment: &[u8], salt: u32) -> impl Iterator<Item = Piece<'_>> {
+    let salted = Hasher::new_with_initial(salt);
+    let mut bytes = segment.strip_prefix(FIRST_LINE).unwrap_or(segment);
     std::iter::from_fn(move || {
-        let (skipped, (frame, rest)) = (0..bytes.len()).find_map(|skipped| {
-            let (stated, body) = bytes[skipped..].strip_prefix(&MARKER)?.split_first_chunk()?;
-            let mut rest = body;
-            let frame: Frame = codec::take(&mut rest).ok()?;
-            (crc(hasher.clone(), &body[..body.len() - rest.len()]) == *stated)
-                .then_some((skipped, (frame, rest)))
-        })?;
-        bytes = rest;
-        Some((skipped, frame))
+        let next = (0..bytes.len()).find_map(|at| Some((at, header(&salted, &bytes[at..])?)));
+        match next {
+            Some((0, ((room, _, len), body))) => {
+                let (record, rest) = body.split_at_checked(len as usize)?;
+                bytes = rest.get(CRC_BYTES..)?;
+                Some(if rest.starts_with(&crc(&salted, record)) {
+                    Piece::Record { room, record }
+                } else {
+                    Piece::Damage { bytes: record.len() + CRC_BYTES, room: Some(room) }
+                })
+            }
+            Some((skipped, ((_, previous_room, _), _))) => {
+                bytes = &bytes[skipped..];
+                Some(Piece::Damage { bytes: skipped, room: Some(previous_room) })
+            }
+            None if bytes.len() < LONGEST_HEADER_BYTES => None,
+            None => Some(Piece::Damage { bytes: std::mem::take(&mut bytes).len(), room: None }),
+        }
     })
 }

@@ -180,6 +180,9 @@ fn recover(
     releases: &Releases,
     storage: &dyn Storage,
 ) -> Result<Unfinished, StartError> {
+    for (file, bytes) in &recovery.damage {
+        tracing::error!(file = %file.display(), bytes, "part of the journal is damaged");
+    }
     let mut transcripts = Vec::new();
     for transcript in recovery.take_matches() {
         if storage.result(&transcript.header.match_id)?.is_none() {
