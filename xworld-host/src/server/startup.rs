@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use xworld_shared::Seat;
 use xworld_shared::wire::Presence;
@@ -29,6 +29,8 @@ use crate::worker::os;
 use crate::{Module, Registry};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
+/// The last server's lock can outlast it for a moment, in a child that it had just forked.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     let ServerBuilder {
@@ -158,10 +160,16 @@ fn lock(data: &Path) -> Result<File, StartError> {
     std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
     folder.recursive(true).create(data).map_err(failed)?;
     let file = File::create(data.join("lock")).map_err(failed)?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(StartError::DataInUse(data.into())),
-        Err(TryLockError::Error(cause)) => Err(failed(cause)),
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_PATIENCE => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            Err(TryLockError::WouldBlock) => return Err(StartError::DataInUse(data.into())),
+            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+        }
     }
 }
 
