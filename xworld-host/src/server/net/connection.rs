@@ -4,6 +4,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
 
+use tungstenite::error::ProtocolError;
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
 use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, WebSocketContext};
@@ -139,6 +140,12 @@ impl Connection {
                         code::TOO_LARGE,
                         "a message was longer than 16 KiB",
                     ));
+                }
+                Err(tungstenite::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => {
+                    return Err(Farewell::Lost);
+                }
+                Err(tungstenite::Error::Protocol(_) | tungstenite::Error::Utf8(_)) => {
+                    return Err(Farewell::MALFORMED);
                 }
                 Err(_) => return Err(Farewell::Lost),
             };
