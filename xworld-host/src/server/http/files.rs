@@ -16,7 +16,8 @@ pub(super) async fn lobby_page(OriginalUri(uri): OriginalUri) -> Response {
     // Under a prefix, the page's relative URLs work only from an address that ends in a slash.
     match uri.path().rsplit_once('/') {
         Some((_, last)) if !last.is_empty() => {
-            Redirect::temporary(&format!("./{last}/")).into_response()
+            let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+            Redirect::temporary(&format!("./{last}/{query}")).into_response()
         }
         _ => lobby_file(Path("index.html".into())).await,
     }
