@@ -1,10 +1,12 @@
 //! Progress on stderr, lined up with cargo's, whose output comes in between.
 
 use std::fmt::Display;
+use std::io::{self, Write};
 
 /// Says what is being done, or has been.
 pub fn status(verb: &str, what: impl Display) {
-    eprintln!("{verb:>12} {what}");
+    // Progress that nobody can read is no reason to stop.
+    writeln!(io::stderr(), "{verb:>12} {what}").ok();
 }
 
 /// A number of bytes, as a person would say it.

@@ -73,6 +73,8 @@ pub fn run(args: Args) -> Result {
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
+        // It would report a full disk or a closed pipe on that same stderr, and panic.
+        .log_internal_errors(false)
         .init();
     crate::allow_many_sockets();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(args))
