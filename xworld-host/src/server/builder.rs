@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::Server;
 use super::auth::{AuthError, Authenticator, Credentials, Identity};
+use super::guarded::Guarded;
 use crate::WorkerOptions;
 use crate::package::{PublicKey, TrustedKeys};
 use crate::storage::{Retention, Storage, StorageError};
@@ -112,7 +113,7 @@ impl ServerBuilder {
 
     /// Keeps results and saved data here, in place of SQLite. The journal stays in the data folder.
     pub fn storage(self, storage: impl Storage) -> Self {
-        ServerBuilder { storage: Some(Arc::new(storage)), ..self }
+        ServerBuilder { storage: Some(Arc::new(Guarded(storage))), ..self }
     }
 
     /// How long finished matches are kept.

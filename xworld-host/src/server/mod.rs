@@ -3,6 +3,7 @@
 mod auth;
 mod builder;
 mod clerk;
+mod guarded;
 mod http;
 mod lobby;
 mod net;
@@ -91,7 +92,8 @@ impl Server {
         ServerBuilder::new(games.into(), data.into())
     }
 
-    /// Its routes, to mount in an application of your own with `Router::nest_service`.
+    /// Its routes, to mount in an application of your own with `Router::nest_service`. With
+    /// `Router::nest`, axum would not route the lobby's address, which ends in a slash.
     ///
     /// Set `TCP_NODELAY` on that application's sockets. Its runtime goes on driving them, which
     /// costs more than [`serve`](Self::serve) does.
