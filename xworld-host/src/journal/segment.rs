@@ -115,7 +115,7 @@ impl Segment {
         let (mut previous_room, hasher) = (self.last_room, Hasher::new_with_initial(self.salt));
         for (room, record) in records.iter() {
             let start = self.buffer.len();
-            codec::append(&mut self.buffer, &(room, previous_room, record.len() as u32));
+            codec::append(&mut self.buffer, &[room, previous_room, record.len() as u32]);
             self.buffer.extend(crc(&hasher, &self.buffer[start..]));
             self.buffer.extend_from_slice(record);
             self.buffer.extend(crc(&hasher, record));
@@ -136,7 +136,7 @@ fn crc(salted: &Hasher, bytes: &[u8]) -> [u8; CRC_BYTES] {
 }
 
 /// The intact header at the start of `bytes`, and what follows it.
-fn header<'a>(salted: &Hasher, bytes: &'a [u8]) -> Option<((u32, u32, u32), &'a [u8])> {
+fn header<'a>(salted: &Hasher, bytes: &'a [u8]) -> Option<([u32; 3], &'a [u8])> {
     let mut rest = bytes;
     let fields = codec::take(&mut rest).ok()?;
     Some((fields, rest.strip_prefix(&crc(salted, &bytes[..bytes.len() - rest.len()]))?))
@@ -149,7 +149,7 @@ pub(super) fn pieces(segment: &[u8], salt: u32) -> impl Iterator<Item = Piece<'_
     std::iter::from_fn(move || {
         let next = (0..bytes.len()).find_map(|at| Some((at, header(&salted, &bytes[at..])?)));
         match next {
-            Some((0, ((room, _, len), body))) => {
+            Some((0, ([room, _, len], body))) => {
                 let (record, rest) = body.split_at_checked(len as usize)?;
                 bytes = rest.get(CRC_BYTES..)?;
                 Some(if rest.starts_with(&crc(&salted, record)) {
@@ -158,7 +158,7 @@ pub(super) fn pieces(segment: &[u8], salt: u32) -> impl Iterator<Item = Piece<'_
                     Piece::Damage { bytes: record.len() + CRC_BYTES, room: Some(room) }
                 })
             }
-            Some((skipped, ((_, previous_room, _), _))) => {
+            Some((skipped, ([_, previous_room, _], _))) => {
                 bytes = &bytes[skipped..];
                 Some(Piece::Damage { bytes: skipped, room: Some(previous_room) })
             }
