@@ -4,4 +4,6 @@
 mod authoring;
 mod packages;
 mod rooms;
+#[cfg(unix)]
+mod server;
 mod support;

@@ -1,0 +1,12 @@
+//! The whole server, with compiled games, real sockets and SQLite.
+
+mod commands;
+mod faults;
+mod gateway;
+mod hosting;
+mod patches;
+mod restarts;
+mod rig;
+mod sessions;
+mod storage;
+mod updates;
