@@ -21,6 +21,8 @@ const MOST_BACKLOG_BYTES: usize = 4 << 20;
 /// A client may send 300 frames a second, after a burst of 600.
 const FRAME_COST_US: u64 = 1_000_000 / 300;
 const BURST_US: u64 = 600 * FRAME_COST_US;
+/// Each this many bytes count as one more frame, since inputs end up on the disk.
+const BYTES_PER_FRAME_COST: usize = 4096;
 
 pub(crate) struct Connection {
     transport: Transport,
@@ -91,8 +93,9 @@ impl Connection {
     /// Puts the next message in `message`, and says whether one had arrived.
     pub fn read(&mut self, message: &mut Vec<u8>, now_us: u64) -> Result<bool, Farewell<'static>> {
         while let Some(frame) = self.read_frame(message)? {
+            let cost_us = FRAME_COST_US * (1 + message.len() / BYTES_PER_FRAME_COST) as u64;
             (self.heard_us, self.paid_until_us) =
-                (now_us, self.paid_until_us.max(now_us) + FRAME_COST_US);
+                (now_us, self.paid_until_us.max(now_us) + cost_us);
             match frame {
                 _ if self.paid_until_us > now_us + BURST_US => return Err(Farewell::TOO_FAST),
                 Frame::Message => return Ok(true),
