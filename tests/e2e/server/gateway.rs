@@ -134,6 +134,20 @@ fn a_flood_is_closed_with_a_code_and_a_reason() {
 }
 
 #[test]
+fn large_messages_use_up_the_allowance_sooner() {
+    let site = Site::new();
+    let _hosted = site.host();
+    let mut raw = Raw::placed(&site, None);
+    let input = codec::encode(&ClientMessage::Input { number: 1, opcode: 0, bytes: &[0; 16_000] });
+    // A mask of zeros, and so no work for a slow machine to fall behind on.
+    let frame = [&[0x82, 0xfe][..], &(input.len() as u16).to_be_bytes(), &[0; 4], &input].concat();
+    // Fewer than a burst of small ones. The server may close before it has them all.
+    let mut writer = raw.0.get_mut().try_clone().unwrap();
+    std::thread::spawn(move || writer.write_all(&frame.repeat(590)));
+    assert_eq!(raw.farewell().0, code::TOO_FAST);
+}
+
+#[test]
 fn another_protocol_version_is_told_to_update_whatever_else_it_says() {
     let site = Site::new();
     let _hosted = site.host();
