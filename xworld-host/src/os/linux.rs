@@ -183,3 +183,27 @@ pub fn receive(socket: &mio::net::TcpStream, buffer: &mut [u8]) -> io::Result<us
 pub fn send(socket: &mio::net::TcpStream, bytes: &[u8]) -> io::Result<usize> {
     Ok(rustix::net::send(socket, bytes, SendFlags::NOSIGNAL)?)
 }
+
+/// Wakes a poll at a set time. The poll's own timeout is rounded up to a millisecond, and would
+/// program the processor's timer anew for each of a slot's three waits.
+#[cfg(feature = "server")]
+pub struct Alarm(OwnedFd);
+
+#[cfg(feature = "server")]
+impl Alarm {
+    pub fn new(registry: &mio::Registry, token: mio::Token) -> io::Result<Alarm> {
+        use rustix::time::{TimerfdClockId, TimerfdFlags, timerfd_create};
+        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        let number = std::os::fd::AsRawFd::as_raw_fd(&timer);
+        registry.register(&mut mio::unix::SourceFd(&number), token, mio::Interest::READABLE)?;
+        Ok(Alarm(timer))
+    }
+
+    /// Says whether it will go off after `delay`, which must not be zero.
+    pub fn set(&self, delay: Duration) -> bool {
+        use rustix::time::{Itimerspec, TimerfdTimerFlags, timerfd_settime};
+        let once = |it_value| Itimerspec { it_interval: Default::default(), it_value };
+        let time = delay.try_into().map(once);
+        time.is_ok_and(|time| timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &time).is_ok())
+    }
+}

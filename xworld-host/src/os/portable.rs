@@ -153,3 +153,18 @@ pub fn receive(mut socket: &mio::net::TcpStream, buffer: &mut [u8]) -> io::Resul
 pub fn send(mut socket: &mio::net::TcpStream, bytes: &[u8]) -> io::Result<usize> {
     socket.write(bytes)
 }
+
+/// Here the poll's own timeout has to do.
+#[cfg(feature = "server")]
+pub struct Alarm;
+
+#[cfg(feature = "server")]
+impl Alarm {
+    pub fn new(_: &mio::Registry, _: mio::Token) -> io::Result<Alarm> {
+        Ok(Alarm)
+    }
+
+    pub fn set(&self, _: Duration) -> bool {
+        false
+    }
+}

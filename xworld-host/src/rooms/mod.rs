@@ -57,8 +57,10 @@ impl Pace {
         let (now_us, slot_us) = (now_us as i64, self.slot_us as i64);
         match 1_000_000i64.checked_div(tick_rate_hz.into()) {
             Some(tick_us) if slot_us > 1 => {
+                // Where ticks can keep to every other slot they do, which halves the wake-ups.
+                let slot_us = if tick_us % (2 * slot_us) == 0 { 2 * slot_us } else { slot_us };
                 // A slow game's first tick must not come noticeably early.
-                let slots = (tick_us / slot_us).clamp(1, 10);
+                let slots = (tick_us.min(50_000) / slot_us).max(1);
                 now_us - (now_us - turn as i64 % slots * slot_us).rem_euclid(slots * slot_us)
             }
             _ => now_us,

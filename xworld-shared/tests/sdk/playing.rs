@@ -54,7 +54,10 @@ fn each_input_gets_one_answer_in_order() {
         Event::Accepted { input: b, reply: Some((7, vec![9])) },
         Event::InputRefused { input: c, reason: "no".into() },
         Event::Accepted { input: d, reply: None },
-        Event::InputRefused { input: e, reason: "the match ended before the server answered".into() },
+        Event::InputRefused {
+            input: e,
+            reason: "the match ended before the server answered".into(),
+        },
         Event::Ended { match_id: "m".into(), ending: Ending::Gone },
     ];
     assert_eq!(client.events(), expected);

@@ -17,7 +17,7 @@ use xworld_shared::{Json, Seat, codec};
 
 use super::auth::{AuthError, Authenticator, Guests, Identity};
 use super::clerk::Clerk;
-use super::net::{Address, Connection, Connections, Farewell, Key, MAIL, Mailbox};
+use super::net::{Address, Connection, Connections, Farewell, Key, MAIL, Mailbox, Scratch};
 use super::shared::Shared;
 use super::tables;
 use crate::Module;
@@ -237,11 +237,11 @@ impl Lobby {
             return;
         };
         self.connections[key].connection.transport().expect_data(hung_up);
-        let mut message = Vec::new();
+        let mut scratch = Scratch::new();
         while self.find(addressee).is_some() {
-            let handled = match self.connections[key].connection.read(&mut message, now_us) {
-                Ok(true) => self.message(key, &message, now_us),
-                Ok(false) => return self.connections.touch(key),
+            let handled = match self.connections[key].connection.read(&mut scratch, now_us) {
+                Ok(Some(message)) => self.message(key, message, now_us),
+                Ok(None) => return self.connections.touch(key),
                 Err(farewell) => Err(farewell),
             };
             handled.unwrap_or_else(|farewell| self.lose(key, farewell, now_us));

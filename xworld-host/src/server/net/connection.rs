@@ -39,6 +39,18 @@ pub(crate) struct Connection {
     _counted: Counted,
 }
 
+/// Memory for reading, which all of a thread's connections share so that it stays in the cache.
+pub(crate) struct Scratch {
+    buffer: [u8; READ_BYTES],
+    payload: Vec<u8>,
+}
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        Scratch { buffer: [0; READ_BYTES], payload: Vec::new() }
+    }
+}
+
 /// Who has signed in on a connection.
 pub(crate) struct Session {
     pub identity: Arc<Identity>,
@@ -90,15 +102,20 @@ impl Connection {
         self.session.as_ref().map_or(0, |session| session.serial)
     }
 
-    /// Puts the next message in `message`, and says whether one had arrived.
-    pub fn read(&mut self, message: &mut Vec<u8>, now_us: u64) -> Result<bool, Farewell<'static>> {
-        while let Some(frame) = self.read_frame(message)? {
+    /// The next message, if one has arrived.
+    pub fn read<'a>(
+        &mut self,
+        scratch: &'a mut Scratch,
+        now_us: u64,
+    ) -> Result<Option<&'a [u8]>, Farewell<'static>> {
+        while let Some(frame) = self.read_frame(scratch)? {
+            let message = &scratch.payload;
             let cost_us = FRAME_COST_US * (1 + message.len() / BYTES_PER_FRAME_COST) as u64;
             (self.heard_us, self.paid_until_us) =
                 (now_us, self.paid_until_us.max(now_us) + cost_us);
             match frame {
                 _ if self.paid_until_us > now_us + BURST_US => return Err(Farewell::TOO_FAST),
-                Frame::Message => return Ok(true),
+                Frame::Message => return Ok(Some(&scratch.payload)),
                 Frame::Ping => self.control(Control::Pong, message),
                 Frame::Close => {
                     self.staged.clear();
@@ -108,11 +125,14 @@ impl Connection {
                 Frame::Nothing => {}
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
-    fn read_frame(&mut self, payload: &mut Vec<u8>) -> Result<Option<Frame>, Farewell<'static>> {
-        let (mut buffer, mut len) = ([0; READ_BYTES], 0);
+    fn read_frame(
+        &mut self,
+        Scratch { buffer, payload }: &mut Scratch,
+    ) -> Result<Option<Frame>, Farewell<'static>> {
+        let mut len = 0;
         loop {
             match self.decoder.next(&buffer[..len], payload) {
                 Ok(None) => {}
@@ -120,7 +140,7 @@ impl Connection {
                 Err(BadFrame::Malformed) => return Err(Farewell::MALFORMED),
                 Err(BadFrame::TooLarge) => return Err(Farewell::TOO_LARGE),
             }
-            len = match self.transport.read(&mut buffer) {
+            len = match self.transport.read(buffer) {
                 Ok(len @ 1..) => len,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
                 _ => return Err(Farewell::Lost),

@@ -5,7 +5,7 @@ mod frames;
 mod mailbox;
 mod transport;
 
-pub(crate) use connection::{Connection, Farewell, Session};
+pub(crate) use connection::{Connection, Farewell, Scratch, Session};
 pub(crate) use mailbox::{Address, MAIL, Mailbox};
 pub(crate) use transport::{Tcp, Transport};
 

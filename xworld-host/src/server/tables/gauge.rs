@@ -1,9 +1,13 @@
 //! How busy a room thread is.
 
+use super::PACE;
+
 const WINDOW_US: u64 = 250_000;
 /// Above this many inputs a second, turn-based rooms share slots as real-time ones do. Each input
 /// then waits a few milliseconds, and costs a fraction of what it would alone.
 const PACED_INPUTS_PER_SECOND: u64 = 600;
+/// Above this they take every other slot, unless there are ticks to keep on time.
+const CROWDED_INPUTS_PER_SECOND: u64 = 2400;
 
 /// Measures in windows of a quarter of a second.
 #[derive(Default)]
@@ -12,7 +16,7 @@ pub(super) struct Gauge {
     idle_us: u64,
     ticks: u64,
     inputs: u64,
-    is_paced: bool,
+    pace_us: Option<u64>,
     was_busy: bool,
 }
 
@@ -31,13 +35,14 @@ impl Gauge {
         self.inputs += 1;
     }
 
-    pub fn is_paced(&self) -> bool {
-        self.is_paced
+    /// The time between batches, if inputs are not to run at once.
+    pub fn pace_us(&self) -> Option<u64> {
+        self.pace_us
     }
 
     /// When the thread must wake to take back what it last reported.
     pub fn deadline_us(&self) -> Option<u64> {
-        (self.was_busy || self.is_paced).then_some(self.start_us + WINDOW_US)
+        (self.was_busy || self.pace_us.is_some()).then_some(self.start_us + WINDOW_US)
     }
 
     /// At the end of a window: the thousandths of it spent working, or 0 if nothing ticked.
@@ -48,8 +53,12 @@ impl Gauge {
         } else {
             0
         };
-        let is_paced = self.inputs * 1_000_000 / window_us > PACED_INPUTS_PER_SECOND;
-        *self = Gauge { start_us: now_us, is_paced, was_busy: busy > 0, ..Gauge::default() };
+        let pace_us = match self.inputs * 1_000_000 / window_us {
+            CROWDED_INPUTS_PER_SECOND.. if self.ticks == 0 => Some(2 * PACE.slot_us),
+            PACED_INPUTS_PER_SECOND.. => Some(PACE.slot_us),
+            _ => None,
+        };
+        *self = Gauge { start_us: now_us, pace_us, was_busy: busy > 0, ..Gauge::default() };
         Some(busy as u32)
     }
 }

@@ -16,21 +16,22 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
-use mio::Events;
+use mio::{Events, Token};
 use xworld_shared::Seat;
 
 use super::clerk::Clerk;
 use super::lobby;
 use super::net::{Address, Connection, Connections, Farewell, MAIL, Mailbox};
 use super::shared::Shared;
-use crate::Module;
 use crate::rooms::{FIRST_WORKER_TOKEN, NewRoom, Notice, Pace, Parcel, RoomKey, Rooms};
 use crate::storage::{Commit, MatchResult};
+use crate::{Module, os};
 use gauge::Gauge;
 use scribe::{Writing, Written};
 use seating::Seating;
 
 pub(crate) const PACE: Pace = Pace { slot_us: 5000, most_unconfirmed_ticks: 3 };
+const ALARM: Token = Token(MAIL.0 - 1);
 /// When one write has taken this long, rooms pause, so that unwritten records cannot pile up.
 const JOURNAL_PATIENCE_US: u64 = 500_000;
 /// How long a stopping thread waits for its workers, the journal and storage.
@@ -66,7 +67,10 @@ pub(crate) struct RoomThread {
     committing: usize,
     gauge: Gauge,
     /// While the thread is paced, batches wait for this.
-    next_slot_us: u64,
+    next_flush_us: u64,
+    alarm: os::Alarm,
+    /// The time that the alarm was last set for.
+    alarm_us: Option<u64>,
     stop_by_us: Option<u64>,
 }
 
@@ -88,6 +92,7 @@ impl RoomThread {
         Parts { index, shared, mailbox, rooms, restored, lobby, clerk, scribe }: Parts,
     ) -> io::Result<RoomThread> {
         let connections = Connections::new(&mailbox, shared.limits.silence.as_micros() as u64)?;
+        let alarm = os::Alarm::new(mailbox.poll.registry(), ALARM)?;
         let mut seating = Seating::new(rooms, connections, lobby);
         restored.into_iter().for_each(|room| seating.set_table(room, true));
         Ok(RoomThread {
@@ -102,7 +107,9 @@ impl RoomThread {
             wants_carry_over: false,
             committing: 0,
             gauge: Gauge::default(),
-            next_slot_us: 0,
+            next_flush_us: 0,
+            alarm,
+            alarm_us: None,
             stop_by_us: None,
         })
     }
@@ -115,6 +122,7 @@ impl RoomThread {
             for event in &events {
                 match event.token() {
                     MAIL => self.read_mail(now_us),
+                    ALARM => self.alarm_us = None,
                     token if token.0 >= FIRST_WORKER_TOKEN => {
                         self.seating.rooms.handle_worker(token)
                     }
@@ -127,7 +135,10 @@ impl RoomThread {
             }
             if self.may_flush(now_us) {
                 self.seating.rooms.flush();
-                self.next_slot_us = (now_us + 1).next_multiple_of(PACE.slot_us);
+                self.next_flush_us = self
+                    .gauge
+                    .pace_us()
+                    .map_or(0, |pace_us| (now_us + 1).next_multiple_of(pace_us));
             }
             self.journal(now_us);
             self.seating.flush(now_us);
@@ -154,39 +165,43 @@ impl RoomThread {
     }
 
     fn may_flush(&self, now_us: u64) -> bool {
-        !self.is_journal_stuck(now_us) && (!self.gauge.is_paced() || now_us >= self.next_slot_us)
+        !self.is_journal_stuck(now_us) && now_us >= self.next_flush_us
     }
 
     fn wait(&mut self, events: &mut Events) {
         let (rooms, start_us) = (&self.seating.rooms, self.shared.now_us());
-        let awaits_worker = rooms.awaits_worker();
-        let flush_us =
-            rooms.deadline().filter(|_| !self.is_journal_stuck(start_us)).map(|deadline| {
-                let at_us = start_us
-                    + deadline.saturating_duration_since(Instant::now()).as_micros() as u64;
-                if self.gauge.is_paced() { at_us.max(self.next_slot_us) } else { at_us }
-            });
-        let playing =
-            [rooms.next_due().map(|(due_us, _)| due_us), self.seating.connections.next_sweep_us()];
-        let mut until_us = (playing.into_iter().filter(|_| self.stop_by_us.is_none()))
-            .chain([flush_us, self.gauge.deadline_us(), self.stop_by_us])
-            .flatten()
-            .min();
-        if self.writing_since_us.is_none() && rooms.has_parcel() {
-            until_us = Some(start_us);
-        } else if self.gauge.is_paced() && !awaits_worker && self.writing_since_us.is_none() {
+        let (awaits_worker, is_writing) = (rooms.awaits_worker(), self.writing_since_us.is_some());
+        let flush_us = rooms.deadline().filter(|_| !self.is_journal_stuck(start_us)).map(|at| {
+            let wait_us = at.saturating_duration_since(Instant::now()).as_micros() as u64;
+            self.next_flush_us.max(start_us + wait_us)
+        });
+        let is_playing = self.stop_by_us.is_none();
+        let due_us = rooms.next_due().map(|(due_us, _)| due_us).filter(|_| is_playing);
+        let sweep_us = self.seating.connections.next_sweep_us().filter(|_| is_playing);
+        let others = [due_us, flush_us, sweep_us, self.gauge.deadline_us(), self.stop_by_us];
+        let until_us = others.into_iter().flatten().min();
+
+        if !is_writing && rooms.has_parcel() {
+            return self.mailbox.wait(events, Some(0));
+        }
+        if !is_writing && !awaits_worker && start_us < self.next_flush_us {
             // Asleep, and not in the poll, so that inputs gather without waking anyone.
-            std::thread::sleep(Duration::from_micros(self.next_slot_us.saturating_sub(start_us)));
-            self.gauge.note_idle(self.next_slot_us.saturating_sub(start_us));
+            std::thread::sleep(Duration::from_micros(self.next_flush_us - start_us));
+            self.gauge.note_idle(self.next_flush_us - start_us);
             return self.mailbox.wait(events, Some(0));
         }
         let timeout_us = until_us.map(|until_us| until_us.saturating_sub(start_us));
-        self.mailbox.wait(events, timeout_us);
+        if let Some(delay_us @ 1..) =
+            timeout_us.filter(|_| until_us == due_us && self.alarm_us != due_us)
+        {
+            self.alarm_us = due_us.filter(|_| self.alarm.set(Duration::from_micros(delay_us)));
+        }
+        self.mailbox
+            .wait(events, timeout_us.filter(|left_us| *left_us == 0 || self.alarm_us != until_us));
         if !awaits_worker {
-            // The poll rounds up to a millisecond. Oversleeping beyond that means a busy machine.
-            let most_us =
-                timeout_us.map_or(u64::MAX, |timeout_us| timeout_us.next_multiple_of(1000));
-            self.gauge.note_idle((self.shared.now_us() - start_us).min(most_us));
+            // Oversleeping means a busy machine, which is no time to spare.
+            let waited_us = self.shared.now_us() - start_us;
+            self.gauge.note_idle(waited_us.min(timeout_us.unwrap_or(u64::MAX)));
         }
     }
 

@@ -10,7 +10,7 @@ use xworld_shared::{Seat, SeatSet, codec};
 
 use crate::rooms::{Kind, NewRoom, RoomKey, Rooms};
 use crate::server::lobby::{self, Released};
-use crate::server::net::{Address, Connection, Connections, Farewell, Key};
+use crate::server::net::{Address, Connection, Connections, Farewell, Key, Scratch};
 use crate::storage::MatchResult;
 
 /// From this tick rate up, sockets are read at the tick. Below it, that would keep players waiting.
@@ -25,8 +25,7 @@ pub(super) struct Seating {
     tables: Vec<Table>,
     by_match: HashMap<String, RoomKey>,
     lobby: Address<lobby::Mail>,
-    /// The message that is being read.
-    message: Vec<u8>,
+    scratch: Scratch,
 }
 
 pub(super) struct Link {
@@ -70,7 +69,7 @@ impl Seating {
             tables: Vec::new(),
             by_match: HashMap::new(),
             lobby,
-            message: Vec::new(),
+            scratch: Scratch::new(),
         }
     }
 
@@ -185,8 +184,10 @@ impl Seating {
 
     fn read_messages(&mut self, key: Key, now_us: u64) -> Result<(), Farewell<'static>> {
         let Link { room, seat, .. } = self.connections[key].state;
-        while self.connections[key].connection.read(&mut self.message, now_us)? {
-            match codec::decode(&self.message).map_err(|_| Farewell::MALFORMED)? {
+        while let Some(message) =
+            self.connections[key].connection.read(&mut self.scratch, now_us)?
+        {
+            match codec::decode(message).map_err(|_| Farewell::MALFORMED)? {
                 ClientMessage::Input { number, opcode, bytes } => {
                     let state = &self.rooms.standing(room).seats[seat];
                     // Any other number is one that was sent again.
