@@ -6,7 +6,7 @@
 /**
  * @typedef {{ at: Point, facing: Point, score: number, dash_steps: number, boost_steps: number,
  *   cooldown_ticks: number, stun_ticks: number, shield_ticks: number }} Runner
- * @typedef {{ walls: number[], playing: boolean, deadline_ms: number, runners: Runner[],
+ * @typedef {{ walls: number[], playing: boolean, left_ms: number, runners: Runner[],
  *   pickups: Pickup[] }} Field
  * @typedef {{ by: number, victim: number, spilled: number }} Bump
  * @typedef {import("xworld").Context<Field, Point & { dash: boolean }, Bump>} Context
@@ -343,7 +343,7 @@ function verdict() {
 
 /** @param {Field} field */
 function secondsLeft(field) {
-  return Math.max(0, Math.ceil((field.deadline_ms - ctx.serverTime) / 1000));
+  return Math.ceil(field.left_ms / 1000);
 }
 
 /** @param {string} selector */

@@ -29,8 +29,8 @@ pub struct Field {
     pub walls: Walls,
     /// False during the countdown.
     pub playing: bool,
-    /// When the countdown or the match ends.
-    pub deadline_ms: u64,
+    /// What is left of the countdown, or of the match.
+    pub left_ms: u32,
     pub runners: Vec<Runner>,
     pub pickups: Vec<Pickup>,
 }

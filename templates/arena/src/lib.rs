@@ -62,7 +62,7 @@ impl Game for Arena {
         let field = Field {
             walls: Walls::layout(ctx.rng().range(0..Walls::LAYOUTS)),
             playing: false,
-            deadline_ms: COUNTDOWN.as_millis() as u64,
+            left_ms: COUNTDOWN.as_millis() as u32,
             runners: ctx.seats().map(runner).collect(),
             pickups: Vec::new(),
         };
@@ -89,7 +89,9 @@ impl Game for Arena {
         field.step(seat, *step);
     }
 
-    fn tick(&mut self, _: Duration, _: &mut Context<Self>) {
+    fn tick(&mut self, _: Duration, ctx: &mut Context<Self>) {
+        let deadline = if self.field.playing { COUNTDOWN + MATCH } else { COUNTDOWN };
+        self.field.left_ms = deadline.saturating_sub(ctx.now()).as_millis() as u32;
         for (runner, allowed) in self.field.runners.iter_mut().zip(&mut self.allowed_steps) {
             *allowed = SAVED_STEPS.min(*allowed + 1);
             runner.cooldown_ticks = runner.cooldown_ticks.saturating_sub(1);
@@ -102,7 +104,6 @@ impl Game for Arena {
         match timer {
             Timer::Go => {
                 self.field.playing = true;
-                self.field.deadline_ms = (ctx.now() + MATCH).as_millis() as u64;
                 ctx.set_timer(Timer::End, MATCH);
                 for kind in [Kind::Gem, Kind::Star, Kind::Bolt] {
                     ctx.set_timer(Timer::Spawn(kind), spawn_interval(kind));
@@ -113,6 +114,7 @@ impl Game for Arena {
                 ctx.set_timer(timer, spawn_interval(kind));
             }
             Timer::End => {
+                self.field.left_ms = 0;
                 ctx.end(Outcome::by_score(self.field.runners.iter().map(|runner| runner.score)));
             }
         }

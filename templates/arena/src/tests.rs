@@ -26,7 +26,7 @@ fn random_step(rng: &mut Rng) -> Step {
 fn empty_field() -> Field {
     let runner = Runner { at: Point::centre_of((0, 0)), ..Runner::default() };
     let (walls, runners) = (Walls::layout(0), vec![runner]);
-    Field { walls, playing: true, deadline_ms: 0, runners, pickups: Vec::new() }
+    Field { walls, playing: true, left_ms: 0, runners, pickups: Vec::new() }
 }
 
 #[test]

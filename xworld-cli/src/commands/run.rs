@@ -114,9 +114,12 @@ async fn serve(Args { games, data, serving }: Args) -> Result {
             tokio::select! { _ = drained => {}, () = stop_signals.next() => {} }
         }
     };
-    tokio::select! { () = server.serve(listener) => {}, () = stop => {} }
+    let failure = Failure::new("one of the server's threads panicked")
+        .hint("start it again, and its matches will go on");
+    let result =
+        tokio::select! { () = server.serve(listener) => Err(failure), () = stop => Ok(()) };
     server.shutdown().await;
-    Ok(())
+    result
 }
 
 impl Serving {

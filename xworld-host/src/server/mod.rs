@@ -56,6 +56,7 @@ struct Inner {
     shared: Arc<Shared>,
     lobby: Address<lobby::Mail>,
     storage: Arc<dyn Storage>,
+    downloads: http::Downloads,
     admin_token: Option<String>,
     running: Mutex<Option<Running>>,
 }
@@ -101,9 +102,15 @@ impl Server {
         http::router(self.clone())
     }
 
-    /// Accepts connections, until the future is dropped.
+    /// Accepts connections, until the future is dropped or the server has [`failed`](Self::failed).
     pub async fn serve(&self, listener: Listener) {
-        listener.serve(self.router()).await;
+        tokio::select! { () = listener.serve(self.router()) => {}, () = self.failed() => {} }
+    }
+
+    /// Waits for a panic in one of the server's own threads, which would be a fault in XWorld. Shut
+    /// it down then: the next start restores its matches.
+    pub async fn failed(&self) {
+        self.0.shared.failed.subscribe().wait_for(|failed| *failed).await.ok();
     }
 
     /// Its games.

@@ -12,6 +12,10 @@ use super::status::{PatchStatus, Stayed};
 use crate::{Patched, Registry};
 
 const MOST_STAYED_LISTED: usize = 20;
+/// A thread that would spend more than this many thousandths of its time working takes no more.
+const FULL: u64 = 850;
+/// Too few rooms say little about what the next will cost.
+const ROOMS_TO_JUDGE_BY: usize = 50;
 
 pub(crate) struct Shared {
     pub registry: Registry,
@@ -25,6 +29,8 @@ pub(crate) struct Shared {
     pub stopping: AtomicBool,
     /// Set once its rooms are being put away.
     pub stopped: AtomicBool,
+    /// Set if one of its threads has panicked.
+    pub failed: tokio::sync::watch::Sender<bool>,
     troubles: Mutex<BTreeMap<Trouble, String>>,
     /// The latest live patch of each game.
     pub patches: Mutex<BTreeMap<String, PatchStatus>>,
@@ -38,6 +44,16 @@ pub(crate) struct Load {
     /// The thousandths of its time that it lately spent on real-time rooms, and how many rooms it
     /// had then. Those of turn-based games alone count as none.
     pub busy: Mutex<(u32, usize)>,
+}
+
+impl Load {
+    /// Whether the thread can take another room. Rooms that it has gained since it last measured
+    /// itself are taken to cost what the others did.
+    pub fn has_time(&self) -> bool {
+        let (busy, rooms_then) = *self.busy.lock();
+        let size = |rooms: usize| rooms.max(ROOMS_TO_JUDGE_BY) as u64;
+        u64::from(busy) * size(self.rooms.load(Relaxed)) / size(rooms_then) < FULL
+    }
 }
 
 /// A reason to start no match.
@@ -59,6 +75,7 @@ impl Shared {
             loads: (0..threads).map(|_| Load::default()).collect(),
             stopping: false.into(),
             stopped: false.into(),
+            failed: Default::default(),
             troubles: Mutex::default(),
             patches: Mutex::default(),
         }
@@ -126,5 +143,26 @@ impl Counter {
 
     pub fn get(&self) -> usize {
         Arc::strong_count(&self.0) - 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn has_time(busy: u32, rooms_then: usize, rooms: usize) -> bool {
+        Load { rooms: rooms.into(), busy: (busy, rooms_then).into(), ..Load::default() }.has_time()
+    }
+
+    #[test]
+    fn a_thread_is_full_as_soon_as_its_new_rooms_would_make_it_so() {
+        assert!(has_time(400, 500, 1000));
+        assert!(!has_time(400, 500, 1100));
+        assert!(has_time(900, 1000, 900), "rooms that have ended free it at once");
+    }
+
+    #[test]
+    fn one_costly_room_does_not_stand_for_the_next_few() {
+        assert!(has_time(300, 1, 40));
     }
 }

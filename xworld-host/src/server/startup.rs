@@ -60,8 +60,8 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     let news = releases.scan();
     let live = live?.settle(&registry, &*storage)?;
 
-    let (shared, mut threads) =
-        (Arc::new(Shared::new(registry, limits, count.get())), Threads::new());
+    let shared = Arc::new(Shared::new(registry, limits, count.get()));
+    let mut threads = Threads::new(shared.failed.clone());
     let secret = storage.secret(crate::random()?)?;
     let clerk =
         Clerk::start(storage.clone(), journal.clone(), retention, shared.clone(), &mut threads)?;
@@ -147,6 +147,7 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
         shared,
         lobby: lobby_address,
         storage,
+        downloads: Default::default(),
         admin_token,
         running: Some(running).into(),
     })))

@@ -49,29 +49,21 @@ pub(super) async fn for_admins(
     let Some(module) = server.registry().version(&game, version) else {
         return (StatusCode::NOT_FOUND, "that version is not on offer").into_response();
     };
-    let read = move || {
-        let package = module.package();
-        let bytes = match &*path {
-            FILE_LIST => Ok(package.file_list_bytes().to_vec()),
-            SIGNATURE => Ok(package.signature().to_vec()),
-            _ if package.file(&path).is_none() => return StatusCode::NOT_FOUND.into_response(),
-            _ => package.read(&path),
-        };
-        let sandbox = [(header::CONTENT_SECURITY_POLICY, "sandbox")];
-        bytes.map(|bytes| (sandbox, respond(&path, bytes.into())).into_response()).unwrap_or_else(
-            |error| {
+    let package = module.package();
+    let body = match (&*path, package.file(&path)) {
+        (FILE_LIST, _) => package.file_list_bytes().to_vec().into(),
+        (SIGNATURE, _) => package.signature().to_vec().into(),
+        (_, None) => return StatusCode::NOT_FOUND.into_response(),
+        (_, Some(file)) => match server.0.downloads.read(&module, file).await {
+            Ok(bytes) => bytes.into(),
+            Err(error) => {
                 tracing::error!(game, version, %error, "a release has changed on the disk");
-                (
-                    StatusCode::INTERNAL_SERVER_ERROR,
-                    "the server's copy of this file does not match its signature",
-                )
-                    .into_response()
-            },
-        )
+                let reason = "the server's copy of this file does not match its signature";
+                return (StatusCode::INTERNAL_SERVER_ERROR, reason).into_response();
+            }
+        },
     };
-    tokio::task::spawn_blocking(read)
-        .await
-        .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    ([(header::CONTENT_SECURITY_POLICY, "sandbox")], respond(&path, body)).into_response()
 }
 
 fn respond(path: &str, body: Body) -> Response {

@@ -1,10 +1,12 @@
 //! The server's HTTP routes.
 
 mod admin;
+mod downloads;
 mod files;
 mod listener;
 mod upgrade;
 
+pub(super) use downloads::Downloads;
 pub use listener::{Listener, Tls, TlsError};
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,7 +27,7 @@ pub(super) fn router(server: Server) -> Router {
         .route("/api/games", get(games))
         .route("/games/{game}/{version}/{*path}", get(files::for_players))
         .route("/ws", get(upgrade::websocket))
-        .route("/healthz", get("ok"))
+        .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .nest("/admin/api", admin::router(server.clone()))
         .with_state(server)
@@ -52,6 +54,14 @@ async fn games(State(server): State<Server>) -> impl IntoResponse {
         registry.trusted().iter().map(|key| hex::encode(key.to_bytes())).collect();
     let list = json!({ "frameworkVersion": xworld_shared::FRAMEWORK_VERSION, "keys": keys, "games": games.collect::<Vec<_>>() });
     ([(header::CACHE_CONTROL, "no-store")], Json(list))
+}
+
+async fn health(State(Server(server)): State<Server>) -> (StatusCode, &'static str) {
+    if *server.shared.failed.borrow() {
+        (StatusCode::SERVICE_UNAVAILABLE, "one of the server's threads has failed")
+    } else {
+        (StatusCode::OK, "ok")
+    }
 }
 
 async fn readiness(State(Server(server)): State<Server>) -> (StatusCode, String) {

@@ -12,10 +12,6 @@ use crate::rooms::NewRoom;
 use crate::server::tables;
 use crate::storage::{Saved, StorageError};
 
-/// A thread that would spend more than this many thousandths of its time working takes no more.
-const FULL: u64 = 850;
-/// Too few rooms say little about what the next will cost.
-const ROOMS_TO_JUDGE_BY: usize = 50;
 /// A burst of joins is itself load. So a full server keeps players waiting this long, looking
 /// again every so often, before it refuses them.
 const PATIENCE_WHEN_FULL_US: u64 = 3_000_000;
@@ -130,11 +126,7 @@ impl Lobby {
     fn free_thread(&self) -> Option<usize> {
         let loads = &self.shared.loads;
         let rooms = |thread: &usize| loads[*thread].rooms.load(Relaxed);
-        let has_time = |thread: &usize| {
-            let (busy, rooms_then) = *loads[*thread].busy.lock();
-            let growth = |rooms: usize| rooms.max(ROOMS_TO_JUDGE_BY) as u64;
-            u64::from(busy) * growth(rooms(thread)) / growth(rooms_then) < FULL
-        };
+        let has_time = |thread: &usize| loads[*thread].has_time();
         (1..=loads.len())
             .map(|step| (self.last_thread + step) % loads.len())
             .filter(has_time)

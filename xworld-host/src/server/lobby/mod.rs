@@ -81,6 +81,8 @@ pub(crate) struct Lobby {
     /// Live patches that came while matches were forming, and must follow them.
     late_patches: Vec<Module>,
     forming: usize,
+    /// How many results storage has been asked for.
+    look_ups: usize,
     stamps: u64,
     last_thread: usize,
 }
@@ -131,6 +133,7 @@ impl Lobby {
             queues: Queues::new(),
             late_patches: Vec::new(),
             forming: 0,
+            look_ups: 0,
             stamps: 0,
             last_thread: 0,
         })
@@ -186,6 +189,7 @@ impl Lobby {
             }
             Mail::Loaded(new, loaded) => self.start_match(new, loaded),
             Mail::Found { addressee, match_id, ending } => {
+                self.look_ups -= 1;
                 self.tell_ending(addressee, &match_id, ending, now_us)
             }
             Mail::Released { match_id, is_over, players } => {

@@ -12,6 +12,10 @@ use crate::server::tables;
 use crate::storage::StorageError;
 
 const SIGN_IN_LIMIT_US: u64 = 10_000_000;
+/// A look-up outlives its connection, so reconnecting clients could pile them on hung storage.
+const MOST_LOOK_UPS: usize = 10_000;
+const NO_RESULT: Farewell =
+    Farewell::Retry(code::STORAGE, "the match's result cannot be read just now");
 
 impl Stage {
     pub(super) fn is_overdue(&self, now_us: u64) -> bool {
@@ -153,11 +157,13 @@ impl Lobby {
             None if self.matches.contains_key(resume) => {
                 self.tell_ending(self.addressee(key), resume, Ok(Ending::Left), now_us)
             }
+            None if self.look_ups >= MOST_LOOK_UPS => self.lose(key, NO_RESULT, now_us),
             None => self.look_up(key, player.into(), resume.into()),
         }
     }
 
-    fn look_up(&self, key: Key, player: String, match_id: String) {
+    fn look_up(&mut self, key: Key, player: String, match_id: String) {
+        self.look_ups += 1;
         let (addressee, lobby) = (self.addressee(key), self.mailbox.address.clone());
         self.clerk.ask(move |storage| {
             let ending = storage.result(&match_id).map(|result| {
@@ -181,11 +187,7 @@ impl Lobby {
             Ok(ending) => self.connections.say(key, &ServerMessage::Ended { match_id, ending }),
             Err(error) => {
                 tracing::error!(%error, "cannot read a result");
-                self.lose(
-                    key,
-                    Farewell::Retry(code::STORAGE, "the match's result cannot be read just now"),
-                    now_us,
-                );
+                self.lose(key, NO_RESULT, now_us);
             }
         }
     }

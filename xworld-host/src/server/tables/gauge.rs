@@ -62,3 +62,29 @@ impl Gauge {
         Some(busy as u32)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The reading and the pace after a window with so much in it.
+    fn window(idle_us: u64, ticks: u64, inputs: u64) -> (Option<u32>, Option<u64>) {
+        let mut gauge = Gauge { idle_us, ticks, inputs, ..Gauge::default() };
+        assert_eq!(gauge.read(WINDOW_US - 1), None);
+        (gauge.read(WINDOW_US), gauge.pace_us())
+    }
+
+    #[test]
+    fn only_a_thread_with_ticks_to_keep_counts_as_busy() {
+        assert_eq!(window(25_000, 100, 0).0, Some(900));
+        assert_eq!(window(25_000, 0, 0).0, Some(0));
+    }
+
+    #[test]
+    fn inputs_share_slots_only_when_there_are_many() {
+        assert_eq!(window(0, 0, 100).1, None);
+        assert_eq!(window(0, 0, 200).1, Some(5000));
+        assert_eq!(window(0, 0, 1000).1, Some(10_000));
+        assert_eq!(window(0, 1, 1000).1, Some(5000));
+    }
+}

@@ -1,19 +1,26 @@
 //! Rooms with no network, no async runtime and a clock that the caller moves.
 
+mod error;
+mod output;
+mod spec;
+
+pub use error::RoomError;
+pub use output::{OutputKind, RoomOutput};
+pub use spec::RoomSpec;
+
 use std::collections::{HashMap, HashSet};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mio::{Events, Poll};
-use xworld_shared::wire::{MAX_INPUT_BYTES, Presence, ServerMessage};
-use xworld_shared::{Json, Player, Rng, Seat, SeatSet, codec, delta};
+use xworld_shared::wire::{MAX_INPUT_BYTES, Presence};
+use xworld_shared::{Player, Seat, codec};
 
-use crate::rooms::{NewRoom, Notice, Pace, Parcel, Patched, RoomKey, Rooms};
-use crate::storage::{
-    Chapter, FinishedMatch, MatchResult, MemoryStorage, Retention, Saved, Storage, StorageError,
-};
+use crate::rooms::{NewRoom, Notice, Pace, Parcel, RoomKey, Rooms};
+use crate::storage::{Chapter, FinishedMatch, MemoryStorage, Retention, Saved, Storage};
 use crate::{Module, Registry};
+use output::Audience;
 
 /// Runs rooms in workers, as a server does, with the same containment of faults. It keeps no
 /// journal on disk, so its rooms end with it.
@@ -54,111 +61,6 @@ pub struct RoomHost {
     unstored: Vec<(RoomKey, FinishedMatch)>,
     unstored_chapters: Vec<Chapter>,
     outputs: Vec<RoomOutput>,
-}
-
-/// A room's id, and the view that each seat was last sent.
-struct Audience {
-    id: Arc<str>,
-    views: Vec<Arc<[u8]>>,
-}
-
-/// What a room starts from.
-#[derive(Clone, Debug)]
-pub struct RoomSpec {
-    id: String,
-    game: String,
-    module: Option<Module>,
-    players: Vec<Player>,
-    seed: Option<[u8; 32]>,
-    options: Json,
-}
-
-impl RoomSpec {
-    /// A room of the version of `game` that is on offer, with a secret seed.
-    pub fn new(
-        id: impl Into<String>,
-        game: impl Into<String>,
-        players: impl IntoIterator<Item = Player>,
-    ) -> RoomSpec {
-        let players = players.into_iter().collect();
-        RoomSpec {
-            id: id.into(),
-            game: game.into(),
-            module: None,
-            players,
-            seed: None,
-            options: Json::default(),
-        }
-    }
-
-    /// Uses this version, on offer or not.
-    pub fn module(self, module: Module) -> RoomSpec {
-        RoomSpec { module: Some(module), ..self }
-    }
-
-    /// Makes the room's random numbers repeatable, and so guessable.
-    pub fn seed(self, seed: u64) -> RoomSpec {
-        RoomSpec { seed: Some(Rng::widen_seed(seed)), ..self }
-    }
-
-    /// Options for the game to read.
-    pub fn options(self, options: Json) -> RoomSpec {
-        RoomSpec { options, ..self }
-    }
-}
-
-/// Something that came out of a room.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RoomOutput {
-    /// The room's id.
-    pub room: Arc<str>,
-    /// What it was.
-    pub kind: OutputKind,
-}
-
-/// What can come out of a room. A game's views and events are read with [`codec::decode`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum OutputKind {
-    /// A room's message or reply, or a game's event.
-    Message { to: SeatSet, opcode: u16, bytes: Vec<u8> },
-    /// A whole view, which has changed.
-    View { to: SeatSet, bytes: Arc<[u8]> },
-    /// The rules turned down the seat's input of this number, counting from 1.
-    Refused { seat: Seat, input: u32, reason: String },
-    /// A live patch has moved the room, or left it.
-    Patched(Patched),
-    /// The room is gone, and this is in storage.
-    Ended(MatchResult),
-}
-
-/// Why a [`RoomHost`] did not do as asked.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum RoomError {
-    #[error("no version of `{0}` is on offer")]
-    UnknownGame(String),
-    #[error("there is no room `{0}`")]
-    UnknownRoom(String),
-    #[error("the room id `{0}` is taken")]
-    DuplicateRoom(String),
-    #[error("`{game}` is for {needed} players, not {given}")]
-    PlayerCount { game: String, needed: u8, given: usize },
-    #[error("the player `{0}` has two seats")]
-    DuplicatePlayer(String),
-    #[error("seat {} of the room `{room}` has no connected player", seat.0)]
-    NoPlayer { room: String, seat: Seat },
-    #[error("a message can have at most {MAX_INPUT_BYTES} bytes, and this one has {0}")]
-    TooLarge(usize),
-    #[error("the room `{room}` did not start: {reason}")]
-    StartFailed { room: String, reason: String },
-    /// Nothing is lost: the next call tries again.
-    #[error("storage failed: {0}")]
-    Storage(#[from] StorageError),
-    #[error("the operating system refused: {0}")]
-    Io(#[from] io::Error),
 }
 
 impl RoomHost {
@@ -424,29 +326,4 @@ impl RoomHost {
 
 fn has_player(presence: Presence) -> bool {
     !matches!(presence, Presence::Ai | Presence::Left)
-}
-
-impl Audience {
-    fn read(&mut self, to: SeatSet, message: ServerMessage) -> Option<OutputKind> {
-        let first = to.iter().next()?;
-        let bytes: Arc<[u8]> = match message {
-            ServerMessage::Message { opcode, bytes }
-            | ServerMessage::Reply { opcode, bytes, .. } => {
-                return Some(OutputKind::Message { to, opcode, bytes: bytes.into() });
-            }
-            ServerMessage::InputRefused { input, reason } => {
-                return Some(OutputKind::Refused { seat: first, input, reason: reason.into() });
-            }
-            ServerMessage::Snapshot { view, .. } => view.into(),
-            ServerMessage::Delta { patch, .. } => {
-                let mut view = Vec::new();
-                delta::apply(self.views.get(first.index())?, patch, &mut view).ok()?;
-                view.into()
-            }
-            _ => return None,
-        };
-        let seats = self.views.iter_mut().zip(Seat::first(Seat::LIMIT));
-        seats.filter(|(_, seat)| to.contains(*seat)).for_each(|(view, _)| *view = bytes.clone());
-        Some(OutputKind::View { to, bytes })
-    }
 }

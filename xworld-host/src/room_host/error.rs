@@ -1,0 +1,36 @@
+//! How a call can fail.
+
+use std::io;
+
+use xworld_shared::Seat;
+use xworld_shared::wire::MAX_INPUT_BYTES;
+
+use crate::storage::StorageError;
+
+/// Why a [`RoomHost`](super::RoomHost) did not do as asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum RoomError {
+    #[error("no version of `{0}` is on offer")]
+    UnknownGame(String),
+    #[error("there is no room `{0}`")]
+    UnknownRoom(String),
+    #[error("the room id `{0}` is taken")]
+    DuplicateRoom(String),
+    #[error("`{game}` is for {needed} players, not {given}")]
+    PlayerCount { game: String, needed: u8, given: usize },
+    #[error("the player `{0}` has two seats")]
+    DuplicatePlayer(String),
+    #[error("seat {} of the room `{room}` has no connected player", seat.0)]
+    NoPlayer { room: String, seat: Seat },
+    #[error("a message can have at most {MAX_INPUT_BYTES} bytes, and this one has {0}")]
+    TooLarge(usize),
+    #[error("the room `{room}` did not start: {reason}")]
+    StartFailed { room: String, reason: String },
+    /// Nothing is lost: the next call tries again.
+    #[error("storage failed: {0}")]
+    Storage(#[from] StorageError),
+    #[error("the operating system refused: {0}")]
+    Io(#[from] io::Error),
+}
