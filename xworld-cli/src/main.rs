@@ -5,6 +5,7 @@ mod bundle;
 mod commands;
 mod failure;
 mod load;
+mod log;
 mod project;
 mod report;
 mod user;

@@ -106,7 +106,7 @@ fn a_tampered_or_foreign_package_is_refused_while_other_games_are_served() {
         assert_eq!(site.player().refusal(game, 1).0, code::UNKNOWN_GAME);
         assert_eq!(site.get(&format!("/games/{game}/1/client/main.js")).0, 404);
     }
-    assert!(server.log().contains("client/main.js"));
+    eventually("the file is named", || server.log().contains("client/main.js"));
     assert_eq!(site.status().games.len(), 1);
     Player::finish(&mut site.pair(1));
 }

@@ -1,7 +1,7 @@
 //! `xworld run`
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +12,7 @@ use xworld_host::storage::Retention;
 
 use crate::admin::{self, DATA_DIR, TOKEN_FILE};
 use crate::failure::{Failure, Result, cannot};
+use crate::log::Log;
 use crate::project::GAMES_DIR;
 use crate::report;
 use crate::user::{KeyArgs, TrustArgs};
@@ -69,18 +70,15 @@ const DAY_SECONDS: u64 = 24 * 60 * 60;
 const MIB: u64 = 1 << 20;
 
 pub fn run(args: Args) -> Result {
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        // It would report a full disk or a closed pipe on that same stderr, and panic.
-        .log_internal_errors(false)
-        .init();
+    let log = Log::install()?;
     crate::allow_many_sockets();
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(args))
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(serve(args, &log));
+    log.catch_up();
+    result
 }
 
-async fn serve(Args { games, data, serving }: Args) -> Result {
+async fn serve(Args { games, data, serving }: Args, log: &Log) -> Result {
     let mut stop_signals = StopSignals::new()?;
     let listener = serving.bind().await?;
     let known_token = admin::find_token(&data);
@@ -93,6 +91,7 @@ async fn serve(Args { games, data, serving }: Args) -> Result {
     if known_token.is_none() {
         save_token(&data.join(TOKEN_FILE), &token)?;
     }
+    log.catch_up();
     // Whoever reads the URL may close the pipe, which is no reason to stop serving.
     writeln!(io::stdout(), "{}", listener.url()).ok();
     match server.registry().games() {
@@ -106,10 +105,8 @@ async fn serve(Args { games, data, serving }: Args) -> Result {
     let stop = async {
         stop_signals.next().await;
         if serving.drain > 0 {
-            report::status(
-                "Draining",
-                format!("{} matches; stop again to save them and exit now", server.status().rooms),
-            );
+            let matches = server.status().rooms;
+            tracing::info!(matches, "draining; stop again to save the matches and exit now");
             let drained = tokio::time::timeout(Duration::from_secs(serving.drain), server.drain());
             tokio::select! { _ = drained => {}, () = stop_signals.next() => {} }
         }

@@ -174,7 +174,11 @@ pub fn add_target_if_missing(dir: &Path, side: Side) -> Result {
         tool("rustc", dir).args(["--print=target-libdir", "--target", target]),
         "rustc cannot say where its libraries are",
     )?;
-    if Path::new(libraries.trim_end()).is_dir() {
+    let libraries = Path::new(libraries.trim_end());
+    // Two rustups at once spoil each other's work, so builds take turns on the toolchain's folder.
+    let turn = libraries.ancestors().nth(2).and_then(|folder| std::fs::File::open(folder).ok());
+    let _turn = turn.filter(|folder| folder.lock().is_ok());
+    if libraries.is_dir() {
         return Ok(());
     }
     report::status("Adding", format!("the `{target}` target with rustup"));

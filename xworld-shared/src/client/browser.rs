@@ -2,7 +2,7 @@
 //!
 //! The shell asks `xworld_argument(len)` for room, writes an argument there and calls
 //! `xworld_call(op, now_ms, number)`. That returns the address of the answer: its length as a
-//! little-endian `u32`, then records of a [`Kind`] byte, a `u32` length and that many bytes.
+//! little-endian `u32`, then records of a `Kind` byte, a `u32` length and that many bytes.
 
 use super::{Event, Session};
 use crate::game::OPCODE;
