@@ -62,7 +62,7 @@ server=$!
 exec 3<"$work/stdout"
 read -r -t 30 url <&3
 
-report=$(xworld bots duel --server "$url" --players 4 --seconds 10 --json | tr -d ' \n')
+report=$(xworld bots duel --server "$url" --players 60 --seconds 10 --json | tr -d ' \n')
 echo "$report"
 grep -q '"errors":0[,}]' <<<"$report"
 grep -q '"matchesFinished":[1-9]' <<<"$report"
