@@ -1,7 +1,7 @@
 //! Measures `xworld run` against its targets for updates, faults and restarts. Linux only.
 //!
 //! `cargo bench -p xworld-cli --bench server [-- [PART]... [--small]]`. The parts are `idle`,
-//! `publish`, `kills`, `restore`, `patch`, `faults` and `stop`. `--small` only shows that they work.
+//! `publish`, `kills`, `restore`, `patch`, `faults`, `returns` and `stop`. `--small` only shows that they work.
 
 #[cfg(target_os = "linux")]
 #[path = "server/audience.rs"]

@@ -104,7 +104,7 @@ impl Player {
         };
         let session = (target.protocol == Protocol::XWorld).then(|| {
             let mut session = Box::new(Session::new("", "", number as u32));
-            session.queue(&format!("bench-{}", target.workload.name()), 1, "");
+            session.queue(&format!("bench-{}", target.workload.name()), 1, "", "");
             session.handle_timeout(now_us as f64 / 1000.0);
             session
         });

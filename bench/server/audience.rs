@@ -29,7 +29,7 @@ impl Audience {
     pub fn seated(site: &Site, count: usize) -> Audience {
         let mut audience = Audience::with_tokens(site, &vec![String::new(); count]);
         for player in 0..count {
-            audience.fleet.act(player, |session, _| session.queue("faulty", 1, ""));
+            audience.fleet.act(player, |session, _| session.queue("faulty", 1, "", ""));
         }
         audience.watch_until_all(|view| view.tick > 0);
         audience.watch_for(Duration::from_secs(1));
@@ -53,7 +53,7 @@ impl Audience {
                     let watcher = &mut self.watchers[player];
                     match event {
                         Event::SignedIn { token, .. } => watcher.token = token,
-                        Event::QueueRefused { .. } => session.queue("faulty", 1, ""),
+                        Event::QueueRefused { .. } => session.queue("faulty", 1, "", ""),
                         Event::Seated { resumed: false, .. } => {
                             session
                                 .send(0, &codec::encode(&Input::EndAt(u64::MAX)), now_ms)

@@ -1,25 +1,28 @@
 //! The measurements. The server has its default settings unless a part says otherwise.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use xworld_client::{Event, Fleet};
 use xworld_host::package::PublishOptions;
 
 use crate::audience::Audience;
-use crate::rig::{Crowd, Player, Process, Site, eventually, faulty_with, tally_with};
+use crate::rig::{Crowd, PATIENCE, Player, Process, Site, eventually, faulty_with, tally_with};
 use crate::support::games::faulty::{Fault, Input};
 
 /// Turns a full size into the one to use.
 type Scale = fn(usize) -> usize;
 type Part = fn(Scale);
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("idle", idle),
     ("publish", publish),
     ("kills", kills),
     ("restore", restore),
     ("patch", patch),
     ("faults", faults),
+    ("returns", returns),
     ("stop", stop),
 ];
 
@@ -29,7 +32,7 @@ pub fn run(args: &[String]) {
     assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
     let is_small = args.iter().any(|arg| arg == "--small");
     let scale: Scale = if is_small { |size| size.div_ceil(20) } else { |size| size };
-    rlimit::increase_nofile_limit(4096).unwrap();
+    rlimit::increase_nofile_limit(16_384).unwrap();
     println!("| Measure | Result | Target |\n| --- | --- | --- |");
     for (name, part) in PARTS {
         if chosen.is_empty() || chosen.iter().any(|chosen| *chosen == name) {
@@ -185,6 +188,39 @@ fn faults(scale: Scale) {
         let pause_ms = audience.take_pause_ms();
         row(&format!("longest pause after a neighbour's {name}"), pause_ms, "ms", Some(limit_ms));
     }
+}
+
+/// Until the last has its seat and its view again, with the clients' own backoff.
+fn returns(scale: Scale) {
+    let (site, players) = (Site::with_tally(), scale(4000));
+    let _server = start(&site);
+    let mut fleet = Fleet::new(site.endpoint()).unwrap();
+    for _ in 0..players {
+        let player = fleet.add("", "");
+        fleet.act(player, |session, _| session.queue("tally", 1, "", ""));
+    }
+    let await_views = |fleet: &mut Fleet| {
+        let (started, mut seeing) = (Instant::now(), BTreeSet::new());
+        while seeing.len() < players {
+            assert!(started.elapsed() < PATIENCE, "only {} have a view", seeing.len());
+            let note = |player, event, _: &mut _, _| {
+                seeing.extend((event == Event::View).then_some(player))
+            };
+            fleet.poll(Duration::from_millis(2), note).unwrap();
+        }
+    };
+    await_views(&mut fleet);
+    fleet.poll(Duration::from_millis(100), |_, _, _, _| {}).unwrap();
+    let started = Instant::now();
+    (0..players).for_each(|player| fleet.cut(player));
+    await_views(&mut fleet);
+    row(
+        &format!("{players} players drop at once: until all are back"),
+        ms_since(started),
+        "ms",
+        Some(5000.0),
+    );
+    assert_eq!((site.status().sessions, site.status().rooms), (players, players / 2));
 }
 
 fn stop(scale: Scale) {

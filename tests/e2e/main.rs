@@ -2,6 +2,7 @@
 //! once and each game is built once.
 
 mod authoring;
+mod lobby;
 mod packages;
 mod rooms;
 #[cfg(unix)]

@@ -35,6 +35,16 @@ pub fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Failure {
     move |cause| Failure::new(format!("cannot {action} `{}`: {cause}", path.display()))
 }
 
+/// The hint for a setting that is not among those `known`.
+pub fn suggestion(unknown: &str, known: &[&str]) -> String {
+    let likeness = |known: &str| strsim::jaro(&unknown.to_lowercase(), known);
+    let closest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match closest.filter(|known| likeness(known) > 0.75) {
+        Some(known) => format!("did you mean `{known}`?"),
+        None => format!("the settings are `{}`", known.join("`, `")),
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "error: {}", self.message)?;

@@ -3,6 +3,7 @@
 mod admin;
 mod bundle;
 mod commands;
+mod config;
 mod failure;
 mod load;
 mod log;
@@ -12,7 +13,7 @@ mod user;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{bots, build, demo, keygen, new, pack, publish, run, sign, status, verify};
 
@@ -44,8 +45,8 @@ enum Command {
     Bots(bots::Args),
 }
 
-fn main() -> ExitCode {
-    let result = match Command::parse() {
+fn dispatch() -> failure::Result {
+    match Command::from_arg_matches(&config::parse(Command::command())?)? {
         Command::Demo(args) => demo::run(args),
         Command::New(args) => new::run(args),
         Command::Keygen(args) => keygen::run(args),
@@ -57,8 +58,11 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Status(args) => status::run(args),
         Command::Bots(args) => bots::run(args),
-    };
-    match result {
+    }
+}
+
+fn main() -> ExitCode {
+    match dispatch() {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             eprintln!("{failure}");

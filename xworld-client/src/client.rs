@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
-use xworld_shared::{Game, codec};
+use xworld_shared::lobby::Request;
+use xworld_shared::{Game, Json, codec};
 
-use crate::{Endpoint, Event, Fleet, InputId, SendError, Session};
+use crate::{Endpoint, Event, Fleet, InputId, RequestId, SendError, Session};
 
 /// One player's connection to a server. Call [`next_event`](Self::next_event) at least every few
 /// seconds: nothing happens in between.
@@ -37,9 +38,15 @@ impl Client {
         Ok(self.events.pop_front())
     }
 
-    /// Asks for a match. If the server offers another version, [`Event::QueueRefused`] names it.
+    /// Asks for a match in the game's first mode. If the server offers another version, [`Event::QueueRefused`] names it.
     pub fn queue(&mut self, game: &str, version: u32) {
-        self.act(|session, _| session.queue(game, version, ""));
+        self.act(|session, _| session.queue(game, version, "", ""));
+    }
+
+    /// Asks the lobby about waiting rooms, rematches, leaderboards or history. [`Event::Answered`]
+    /// or [`Event::RequestRefused`] follows, and changes to a waiting room come as [`Event::News`].
+    pub fn request(&mut self, request: &Request) -> Result<RequestId, SendError> {
+        self.act(|session, _| session.request(Json::new(request).unwrap_or_default().as_str()))
     }
 
     /// Sends a message to a `ServerRoom`.

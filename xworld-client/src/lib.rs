@@ -31,5 +31,6 @@ mod socket;
 pub use client::Client;
 pub use endpoint::{Endpoint, EndpointError};
 pub use fleet::Fleet;
-pub use xworld_shared::client::{Event, InputId, SendError, Session};
-pub use xworld_shared::wire::{Ending, MatchInfo, Presence, code};
+pub use xworld_shared::client::{Event, InputId, RequestId, SendError, Session};
+pub use xworld_shared::lobby;
+pub use xworld_shared::wire::{Ending, MatchInfo, Presence, Progress, SeatInfo, WaitReason, code};

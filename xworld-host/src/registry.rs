@@ -8,6 +8,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use xworld_shared::Json;
 use xworld_shared::abi::{AiSupport, Description};
 
 use crate::package::{Manifest, Package, PackageError, TrustedKeys, WhenAbsent};
@@ -218,7 +220,16 @@ impl Module {
         self.manifest().when_absent == WhenAbsent::Ai && self.has_ai()
     }
 
-    fn has_ai(&self) -> bool {
+    /// A room's options: those in `wanted` that the game allows, and its defaults for the rest.
+    pub(crate) fn options_json(&self, wanted: &Map<String, Value>) -> Json {
+        Json::new(&self.manifest().matching.choose_options(wanted)).unwrap_or_default()
+    }
+
+    pub(crate) fn options(&self) -> &WorkerOptions {
+        &self.0.launcher.options
+    }
+
+    pub(crate) fn has_ai(&self) -> bool {
         self.description().ai != AiSupport::Missing
     }
 

@@ -147,6 +147,8 @@ pub enum Event<'a> {
     Abort {
         reason: &'a str,
     },
+    /// A late joiner takes a new seat, after the others.
+    Join(Box<(Player, SavedValues)>),
 }
 
 /// The room's clock during tick number `tick`.
@@ -163,6 +165,7 @@ pub type SavedValues = BTreeMap<String, Json>;
 pub struct Setup {
     pub seed: [u8; 32],
     pub tick_rate_hz: u32,
+    pub mode: String,
     pub options: Json,
     pub players: Vec<Player>,
     /// By seat.

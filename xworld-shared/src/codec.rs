@@ -1,9 +1,13 @@
 //! The byte encoding of everything that crosses the wire or the module boundary: postcard values,
 //! one after another.
 
+use postcard::de_flavors::{Flavor, Slice};
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use postcard::Error;
+
+/// Enough for an input that is hundreds of levels deep, and little of a worker's stack.
+const MOST_STACK_BYTES: usize = 256 << 10;
 
 /// Appends `value` to `out`.
 ///
@@ -32,6 +36,15 @@ pub fn decode<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> Result<T, Error> {
     if bytes.is_empty() { Ok(value) } else { Err(Error::DeserializeBadEncoding) }
 }
 
+/// As [`decode`], for a game's own type and a player's bytes. A type that contains itself could
+/// otherwise be nested until the stack overflows, which would end the room.
+pub(crate) fn decode_untrusted<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
+    let source = Shallow { bytes: Slice::new(bytes), stack_start: stack_position() };
+    let mut decoder = postcard::Deserializer::from_flavor(source);
+    let value = T::deserialize(&mut decoder)?;
+    if decoder.finalize()?.is_empty() { Ok(value) } else { Err(Error::DeserializeBadEncoding) }
+}
+
 /// Decodes the value at the front of `bytes` and steps past it.
 pub fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T, Error> {
     let (value, rest) = postcard::take_from_bytes(bytes)?;
@@ -49,6 +62,41 @@ pub fn each<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item =
 /// For `#[serde(serialize_with)]`: copies bytes in one piece, where serde would go one by one.
 pub fn raw<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(bytes)
+}
+
+/// Bytes that run out when the stack grows too deep. Each level of nesting must read one.
+struct Shallow<'a> {
+    bytes: Slice<'a>,
+    stack_start: usize,
+}
+
+fn stack_position() -> usize {
+    let local = 0u8;
+    std::ptr::from_ref(std::hint::black_box(&local)).addr()
+}
+
+impl<'a> Flavor<'a> for Shallow<'a> {
+    type Remainder = &'a [u8];
+    type Source = &'a [u8];
+
+    fn pop(&mut self) -> Result<u8, Error> {
+        if self.stack_start.abs_diff(stack_position()) > MOST_STACK_BYTES {
+            return Err(Error::DeserializeBadEncoding);
+        }
+        self.bytes.pop()
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        self.bytes.size_hint()
+    }
+
+    fn try_take_n(&mut self, count: usize) -> Result<&'a [u8], Error> {
+        self.bytes.try_take_n(count)
+    }
+
+    fn finalize(self) -> Result<&'a [u8], Error> {
+        self.bytes.finalize()
+    }
 }
 
 struct Append<'a>(&'a mut Vec<u8>);

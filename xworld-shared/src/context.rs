@@ -23,6 +23,7 @@ pub struct BaseContext<T> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub players: Vec<Player>,
+    pub mode: String,
     pub options: Json,
     pub saved: Vec<SavedValues>,
     pub tick_rate_hz: u32,
@@ -46,6 +47,7 @@ impl Facts {
             left: SeatSet::NONE,
             inputs: vec![0; setup.players.len()],
             players: setup.players,
+            mode: setup.mode,
             options: setup.options,
             saved: setup.saved,
             tick_rate_hz: setup.tick_rate_hz,
@@ -54,6 +56,19 @@ impl Facts {
             ticks: 0,
             outcome: None,
         }
+    }
+
+    pub fn add_seat(&mut self, player: Player, saved: SavedValues) -> Seat {
+        let seat = Seat(self.players.len() as u8);
+        self.connected.set(seat, true);
+        self.players.push(player);
+        self.saved.push(saved);
+        self.inputs.push(0);
+        seat
+    }
+
+    fn team(&self, seat: Seat) -> u8 {
+        self.players[seat].team.unwrap_or(seat.0)
     }
 
     pub fn note(&mut self, seat: Seat, change: SeatChange) {
@@ -77,8 +92,9 @@ impl Facts {
         let seats = || Seat::first(self.players.len());
         let stayed = |seat: &Seat| !self.left.contains(*seat);
         let contenders = seats().filter(|seat| stayed(seat) || self.played_by_ai.contains(*seat));
+        let teams: SeatSet = contenders.map(|seat| Seat(self.team(seat))).collect();
         let people_remain = seats().filter(stayed).any(|seat| !self.players[seat].ai);
-        (contenders.count() < 2 || !people_remain)
+        (teams.iter().count() < 2 || !people_remain)
             .then(|| Outcome::by_score(seats().map(|seat| stayed(&seat))))
     }
 }
@@ -142,7 +158,17 @@ impl<T> BaseContext<T> {
         self.facts.played_by_ai.contains(seat)
     }
 
-    /// The options that the room was created with.
+    /// The seat's team, from 0. Where the mode has no teams, each seat is its own.
+    pub fn team(&self, seat: Seat) -> usize {
+        self.facts.team(seat).into()
+    }
+
+    /// The id of the mode that is being played.
+    pub fn mode(&self) -> &str {
+        &self.facts.mode
+    }
+
+    /// The room's options: on a server, an object with a value for each that the game declares.
     pub fn options(&self) -> &Json {
         &self.facts.options
     }

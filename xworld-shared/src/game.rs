@@ -151,7 +151,7 @@ impl<G: Game> ServerRoom for GameRoom<G> {
         message: Message,
         ctx: &mut RoomContext<Self>,
     ) -> Result<(), Refusal> {
-        match codec::decode(message.bytes) {
+        match codec::decode_untrusted(message.bytes) {
             Ok(input) if message.opcode == OPCODE => self.0.apply(seat, input, &mut Context(ctx.0)),
             _ => Err("the game has no such input".into()),
         }

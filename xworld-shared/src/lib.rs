@@ -58,6 +58,7 @@ pub mod delta;
 #[doc(hidden)]
 pub mod export;
 mod game;
+pub mod lobby;
 pub mod module;
 mod outcome;
 mod rng;
@@ -85,6 +86,9 @@ pub use libm as math;
 
 /// The version of the boundary between a host and a game's library. They must agree on it.
 pub const ABI_VERSION: u32 = 1;
+
+/// The id of the only mode of a game that names none.
+pub const DEFAULT_MODE: &str = "default";
 
 /// The version of XWorld that this SDK belongs to.
 pub const FRAMEWORK_VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -121,6 +121,8 @@ pub struct Player {
     pub name: String,
     /// Whether the seat was filled with the game's AI.
     pub ai: bool,
+    /// Their team, from 0, if the mode has teams.
+    pub team: Option<u8>,
     /// What the client sent when it joined, such as a chosen character. Players can forge it.
     pub payload: Json,
     /// What the server's authenticator vouches for.
@@ -136,6 +138,11 @@ impl Player {
     /// The game's AI.
     pub fn ai() -> Player {
         Player { name: "AI".into(), ai: true, ..Player::default() }
+    }
+
+    /// The same player, on a team.
+    pub fn on_team(self, team: impl Into<Option<u8>>) -> Player {
+        Player { team: team.into(), ..self }
     }
 }
 
@@ -155,6 +162,11 @@ impl Json {
         json.read::<serde::de::IgnoredAny>().map(|_| json)
     }
 
+    /// Text from a server, which whoever reads it will check.
+    pub(crate) fn unchecked(text: &str) -> Json {
+        Json(text.into())
+    }
+
     /// Reads the value as a `T`. Ask for an `Option` where there may be none.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         serde_json::from_str(self.as_str())
@@ -169,7 +181,7 @@ impl Json {
 /// What happened to a seat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SeatChange {
-    /// The seat was filled. This follows the room's start, for each seat.
+    /// The seat was filled. This follows the room's start for each seat, and comes for a late joiner.
     Joined,
     /// The player's connection is gone. The seat is held for them.
     Dropped,

@@ -21,6 +21,8 @@ pub struct Start {
     pub seed: u64,
     /// Ticks a second, as in `Cargo.toml`, or 0 for a turn-based game.
     pub tick_rate_hz: u32,
+    /// The mode's id. Empty stands for that of a game that names none.
+    pub mode: String,
     /// The room's options.
     pub options: Json,
 }
@@ -52,7 +54,7 @@ impl<R: ServerRoom> Room<R> {
         Room::start(start.into(), None)
     }
 
-    fn start(Start { players, seed, tick_rate_hz, options }: Start, ai: Option<Ai>) -> Self {
+    fn start(Start { players, seed, tick_rate_hz, mode, options }: Start, ai: Option<Ai>) -> Self {
         let mut room = Room {
             instance: Instance::restore(&[], &[], &Progress::default()).expect("nothing is read"),
             tools: Tools::new(ai),
@@ -65,7 +67,9 @@ impl<R: ServerRoom> Room<R> {
             settlement: None,
         };
         let saved = vec![Default::default(); players.len()];
-        let setup = Setup { seed: Rng::widen_seed(seed), tick_rate_hz, options, players, saved };
+        let mode = if mode.is_empty() { crate::DEFAULT_MODE.into() } else { mode };
+        let setup =
+            Setup { seed: Rng::widen_seed(seed), tick_rate_hz, mode, options, players, saved };
         room.run(&codec::encode(&Event::Start(setup.into())));
         room
     }
@@ -82,6 +86,13 @@ impl<R: ServerRoom> Room<R> {
         }
         self.run(&codec::encode(&Event::Input { seat, opcode, bytes }));
         self.refusal.take().map_or(Ok(()), Err)
+    }
+
+    /// Seats a late joiner.
+    pub fn join(&mut self, player: Player) -> Seat {
+        self.inboxes.push(Vec::new());
+        self.run(&codec::encode(&Event::Join((player, Default::default()).into())));
+        Seat(self.inboxes.len() as u8 - 1)
     }
 
     /// Makes a player drop, return or leave.

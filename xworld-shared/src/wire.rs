@@ -16,6 +16,12 @@ pub const MAX_CLIENT_MESSAGE_BYTES: usize = 16 * 1024;
 pub const MAX_INPUT_BYTES: usize = MAX_CLIENT_MESSAGE_BYTES - 16;
 /// How many of a client's inputs may await acknowledgement.
 pub const MAX_UNACKNOWLEDGED_INPUTS: u32 = 256;
+/// The longest JSON that a player can bring to a match.
+pub const MAX_PAYLOAD_BYTES: usize = 1024;
+/// The longest [`Request`](crate::lobby::Request).
+pub const MAX_REQUEST_BYTES: usize = 2048;
+/// How many of a client's requests may await an answer.
+pub const MAX_UNANSWERED_REQUESTS: usize = 32;
 
 /// What a client sends.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -37,15 +43,21 @@ pub enum ClientMessage<'a> {
         bytes: &'a [u8],
     },
     Ping,
-    /// Asks for a match. `payload` is JSON for the game, or empty.
+    /// Asks for a match. An empty `mode` is the game's first. `payload` is JSON, or empty.
     Queue {
         game: &'a str,
         version: u32,
+        mode: &'a str,
         payload: &'a str,
     },
     Cancel,
     /// Gives up the seat for good. Closing the socket never means that.
     Leave,
+    /// A [`Request`](crate::lobby::Request). During a match it is ignored.
+    Request {
+        number: u32,
+        json: &'a str,
+    },
 }
 
 /// What a server sends.
@@ -88,18 +100,15 @@ pub enum ServerMessage<'a> {
         reason: &'a str,
     },
     Pong,
-    /// If `seated`, either `Seated` or `Ended` follows.
+    /// If `seated`, one of `Seated`, `Ended` and `QueueRefused` follows.
     Welcome {
         player: &'a str,
         name: &'a str,
         token: &'a str,
         seated: bool,
+        in_waiting_room: bool,
     },
-    Waiting {
-        found: u8,
-        needed: u8,
-        ai_in_ms: Option<u32>,
-    },
+    Waiting(Progress),
     /// The answer to `Queue`. With [`code::UPDATE`], `offered` is the version to use.
     QueueRefused {
         code: &'a str,
@@ -120,6 +129,48 @@ pub enum ServerMessage<'a> {
         match_id: &'a str,
         ending: Ending,
     },
+    /// Someone has joined late, in the next seat.
+    Joined(SeatInfo),
+    Answer {
+        number: u32,
+        json: &'a str,
+    },
+    RequestRefused {
+        number: u32,
+        code: &'a str,
+        reason: &'a str,
+        offered: Option<u32>,
+    },
+    /// [`News`](crate::lobby::News), as JSON.
+    News(&'a str),
+}
+
+/// How a search for a match stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// How many players have been found, counting this one.
+    pub found: u8,
+    /// How many make a full match.
+    pub needed: u8,
+    /// What is missing.
+    pub reason: WaitReason,
+    /// When those found will start by themselves, if they are enough.
+    pub start_in_ms: Option<u32>,
+    /// When AIs will fill the other seats, if they ever do.
+    pub ai_in_ms: Option<u32>,
+}
+
+/// Why a player is still waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WaitReason {
+    /// Too few are waiting, or their parties do not fit together.
+    Players,
+    /// Others are waiting, but their ratings are still too far off.
+    Rating,
+    /// The server is full.
+    Capacity,
 }
 
 /// A match, as one of its players sees it.
@@ -134,6 +185,8 @@ pub struct MatchInfo {
     pub version: u32,
     /// The version that the room started on. Clients from that one to `version` can play in it.
     pub first_version: u32,
+    /// The mode's id.
+    pub mode: String,
     /// Ticks a second, or 0 if the game is turn-based.
     pub tick_rate_hz: u32,
     /// The player's own seat.
@@ -147,6 +200,8 @@ pub struct MatchInfo {
 pub struct SeatInfo {
     /// Their display name. It is the player's own text: never treat it as markup.
     pub name: String,
+    /// Their team, from 0, if the mode has teams.
+    pub team: Option<u8>,
     /// Whether they are there.
     pub presence: Presence,
 }
@@ -217,4 +272,48 @@ pub mod code {
     pub const BUSY: &str = "busy";
     /// The server cannot store what a new match would need it to.
     pub const STORAGE: &str = "storage";
+    /// The token was good once. Give the session a new one.
+    pub const TOKEN_EXPIRED: &str = "token-expired";
+    /// The client's address has too many connections.
+    pub const TOO_MANY_CONNECTIONS: &str = "too-many-connections";
+    /// The client's address has made too many new guests.
+    pub const TOO_MANY_GUESTS: &str = "too-many-guests";
+    /// The player, or their address, has tried too many wrong codes.
+    pub const TOO_MANY_GUESSES: &str = "too-many-guesses";
+    /// The game has no such mode.
+    pub const UNKNOWN_MODE: &str = "unknown-mode";
+    /// The game has no such option, or the option no such choice.
+    pub const UNKNOWN_OPTION: &str = "unknown-option";
+    /// No waiting room has that code.
+    pub const UNKNOWN_CODE: &str = "unknown-code";
+    /// The player was in no such finished match.
+    pub const UNKNOWN_MATCH: &str = "unknown-match";
+    /// The code is of a room for another game.
+    pub const WRONG_GAME: &str = "wrong-game";
+    /// The player is in a match.
+    pub const IN_MATCH: &str = "in-match";
+    /// The match ended before a late joiner got into it.
+    pub const MATCH_OVER: &str = "match-over";
+    /// The player is in a queue, and must cancel that first.
+    pub const QUEUED: &str = "queued";
+    /// The player is in no waiting room.
+    pub const NO_ROOM: &str = "no-room";
+    /// The waiting room has no free seat.
+    pub const ROOM_FULL: &str = "room-full";
+    /// The waiting room is playing or queueing.
+    pub const STARTED: &str = "started";
+    /// The room's owner has put the player out.
+    pub const KICKED: &str = "kicked";
+    /// Only the room's owner can do that.
+    pub const NOT_OWNER: &str = "not-owner";
+    /// The seat is taken, or there is no such seat or member.
+    pub const BAD_SEAT: &str = "bad-seat";
+    /// Someone is away, or not ready.
+    pub const NOT_READY: &str = "not-ready";
+    /// Too few seats are filled, or a team is empty.
+    pub const TOO_FEW_PLAYERS: &str = "too-few-players";
+    /// The party does not fit one team.
+    pub const PARTY_TOO_LARGE: &str = "party-too-large";
+    /// The game has no AI.
+    pub const NO_AI: &str = "no-ai";
 }

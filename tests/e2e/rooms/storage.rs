@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use xworld_host::Json;
-use xworld_host::storage::{Chapter, Commit, FinishedMatch, MatchResult, MemoryStorage};
+use xworld_host::storage::{Board, Chapter, Commit, FinishedMatch, MatchResult, MemoryStorage};
 use xworld_host::storage::{PlayerResult, PlayerSaves, Retention, Saved, SqliteStorage, Storage};
 
 use super::stage::assert_says;
@@ -35,6 +35,8 @@ on_each_storage! {
     an_outdated_revision_stores_nothing_and_gives_the_current_data,
     old_matches_are_pruned_and_saves_are_not,
     the_oldest_matches_make_room_but_never_the_last_minutes,
+    history_is_paged_newest_first_and_goes_with_its_matches,
+    a_leaderboard_agrees_with_sorting_every_rating,
 }
 
 /// A match of "duel" that saves `(player, revision, key, value)`. An empty key saves nothing.
@@ -42,19 +44,18 @@ fn finished(id: &str, ended_at_ms: u64, saves: &[(&str, u64, &str, u32)]) -> Fin
     let player = PlayerResult {
         id: "ann".into(),
         name: "Änn".into(),
-        ai: false,
         forfeited: true,
         rank: Some(2),
+        ..Default::default()
     };
     let result = MatchResult {
         match_id: id.into(),
         game_id: "duel".into(),
         version: 3,
-        started_at_ms: 0,
         ended_at_ms,
         players: vec![player],
         details: serde_json::json!({ "padding": "x".repeat(10_000), "share": 0.1 }),
-        aborted: None,
+        ..Default::default()
     };
     let save = |&(player, revision, key, value): &(&str, u64, &str, u32)| PlayerSaves {
         player_id: player.into(),
@@ -159,5 +160,91 @@ fn sqlite_refuses_a_later_versions_database_and_a_file_that_is_none() {
         std::fs::write(&path, &bytes).unwrap();
         assert_says(SqliteStorage::open(&path).err().unwrap(), cause);
         assert!(std::fs::read(&path).unwrap() == bytes, "it must be left as it was");
+    }
+}
+
+/// A rated match that the first player wins.
+fn duel(id: usize, game: &str, players: [&str; 2]) -> FinishedMatch {
+    let mut duel = finished(&id.to_string(), id as u64, &[]);
+    let player = |rank: u8| {
+        let id = players[usize::from(rank) - 1];
+        PlayerResult {
+            id: id.into(),
+            name: id.to_uppercase(),
+            rank: Some(rank),
+            ..Default::default()
+        }
+    };
+    let (game_id, players) = (game.into(), vec![player(1), player(2)]);
+    duel.result = MatchResult {
+        game_id,
+        players,
+        mode: "m".into(),
+        rated: true,
+        details: ().into(),
+        ..duel.result
+    };
+    duel
+}
+
+fn history_is_paged_newest_first_and_goes_with_its_matches(storage: &dyn Storage) {
+    let games = [("duel", "bob"), ("other", "bob"), ("duel", "cy"), ("duel", "bob")];
+    let matches =
+        games.iter().enumerate().map(|(id, (game, other))| duel(id, game, ["ann", other]));
+    commit(storage, &Vec::from_iter(matches));
+    let ids = |player, game, before, limit| {
+        let found = storage.history(player, game, before, limit).unwrap();
+        (
+            String::from_iter(found.iter().map(|(_, result)| &*result.match_id)),
+            found.last().map(|last| last.0),
+        )
+    };
+    assert_eq!([ids("bob", None, None, 9).0, ids("bob", Some("duel"), None, 9).0], ["310", "30"]);
+    let (first, last) = ids("ann", None, None, 3);
+    assert_eq!([first, ids("ann", None, last, 3).0], ["321", "0"]);
+    let change = storage.result("0").unwrap().unwrap().players[1].rating.unwrap();
+    assert_eq!((change.before, change.after), (1000, 895));
+
+    storage.prune(&Retention { max_bytes: 0, ..Retention::default() }, 60_002).unwrap();
+    assert_eq!(ids("ann", None, None, 9).0, "32");
+    assert_eq!(
+        storage.rating(Board { game_id: "duel", mode: "m" }, "ann").unwrap().unwrap().matches,
+        3
+    );
+}
+
+fn a_leaderboard_agrees_with_sorting_every_rating(storage: &dyn Storage) {
+    let (board, mut rng) =
+        (Board { game_id: "duel", mode: "m" }, xworld_shared::Rng::from_number(1));
+    let names = Vec::from_iter((0..90).map(|number| format!("p{number}")));
+    let matches = Vec::from_iter((0..80).map(|id| {
+        let first = rng.range(0..90);
+        duel(
+            id,
+            if id % 9 == 0 { "other" } else { "duel" },
+            [&names[first], &names[(first + rng.range(1..90)) % 90]],
+        )
+    }));
+    // The second time changes nothing.
+    matches.chunks(7).chain([&matches[..]]).for_each(|batch| drop(commit(storage, batch)));
+
+    let ratings =
+        Vec::from_iter(names.iter().flat_map(|name| storage.rating(board, name).unwrap()));
+    assert_eq!(ratings.iter().map(|rating| rating.matches).sum::<u32>(), 2 * 71);
+    let (mut listed, mut after) = (Vec::new(), None);
+    while let page @ [.., last] = &storage.leaderboard(board, after, 4, "").unwrap().entries[..] {
+        after = Some(last.cursor);
+        listed.extend_from_slice(page);
+    }
+    assert!(
+        listed.len() == ratings.len()
+            && listed.is_sorted_by_key(|entry| (entry.rank, entry.cursor.since))
+    );
+    assert!(listed.windows(2).any(|pair| pair[0].rank == pair[1].rank), "no ties were tried");
+    for entry in listed {
+        let ahead = ratings.iter().filter(|rating| rating.points() > entry.cursor.points).count();
+        assert_eq!((entry.rank, &entry.name), (ahead as u64 + 1, &entry.player_id.to_uppercase()));
+        let page = storage.leaderboard(board, None, 1, &entry.player_id).unwrap();
+        assert_eq!((page.own, page.players), (Some(entry), ratings.len() as u64));
     }
 }

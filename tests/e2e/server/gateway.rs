@@ -1,12 +1,13 @@
 //! Clients that misbehave, or cannot keep up.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
+use tungstenite::client::IntoClientRequest;
 use tungstenite::{Message, WebSocket};
 use xworld_client::{Event, code};
-use xworld_host::server::Limits;
+use xworld_host::server::{Limits, Rate};
 use xworld_shared::codec;
 use xworld_shared::wire::{
     ClientMessage, MAX_CLIENT_MESSAGE_BYTES, PROTOCOL_VERSION, ServerMessage,
@@ -20,9 +21,16 @@ struct Raw(WebSocket<TcpStream>);
 
 impl Raw {
     fn connect(site: &Site) -> Result<Raw, String> {
+        Raw::connect_as(site, None)
+    }
+
+    fn connect_as(site: &Site, forwarded_for: Option<&str>) -> Result<Raw, String> {
+        let mut request = format!("ws://{}/ws", site.address).into_client_request().unwrap();
+        forwarded_for
+            .map(|hops| request.headers_mut().insert("x-forwarded-for", hops.parse().unwrap()));
         let stream = TcpStream::connect(site.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let opened = tungstenite::client(format!("ws://{}/ws", site.address), stream);
+        let opened = tungstenite::client(request, stream);
         opened.map(|(socket, _)| Raw(socket)).map_err(|error| error.to_string())
     }
 
@@ -168,9 +176,58 @@ fn connections_past_the_limit_are_refused_until_one_goes() {
     limits.connections = 1;
     let _hosted = site.host_with(site.builder().limits(limits));
     let first = Raw::placed(&site, None);
-    assert!(Raw::connect(&site).err().unwrap().contains("503"));
+    let (code, _, retry, _) = Raw::connect(&site).unwrap().farewell();
+    assert!(code == code::BUSY && retry);
     drop(first);
-    eventually("there is room again", || Raw::connect(&site).is_ok());
+    site.player();
+}
+
+#[test]
+fn behind_a_trusted_proxy_limits_follow_the_client_s_address() {
+    let (site, mut limits) = (Site::new(), Limits::default());
+    limits.connections_per_address = 2;
+    limits.new_guests_per_address = Rate::per_minute(1);
+    let greeted = |forwarded: &str| {
+        let mut raw = Raw::connect_as(&site, Some(forwarded)).unwrap();
+        raw.say(&ClientMessage::Hello {
+            protocol: PROTOCOL_VERSION,
+            name: "",
+            token: "",
+            resume: "",
+        });
+        let answer = raw.until(|message| match message {
+            ServerMessage::Welcome { .. } => Some("welcome".to_owned()),
+            ServerMessage::Closing { code, retry: true, .. } => Some(code.to_owned()),
+            _ => None,
+        });
+        (answer, raw)
+    };
+    let untrusting = site.host_with(site.builder().limits(limits.clone()));
+    assert!([(); 3].map(|()| greeted("192.0.2.1")).iter().all(|(answer, _)| answer == "welcome"));
+    drop(untrusting);
+
+    let _hosted =
+        site.host_with(site.builder().limits(limits).trust_proxy("127.0.0.1".parse().unwrap()));
+    let _held =
+        [Raw::connect_as(&site, Some("192.0.2.7")), Raw::connect_as(&site, Some("192.0.2.7"))];
+    let answers = ["192.0.2.7", "192.0.2.1", "192.0.2.99, 192.0.2.1", "192.0.2.2"].map(greeted);
+    assert_eq!(
+        answers.map(|(answer, _)| answer),
+        [code::TOO_MANY_CONNECTIONS, "welcome", code::TOO_MANY_GUESTS, "welcome"]
+    );
+}
+
+#[test]
+fn a_socket_that_never_finishes_its_headers_or_its_greeting_is_closed() {
+    let (site, mut limits) = (Site::new(), Limits::default());
+    limits.handshake = Duration::from_secs(1);
+    let _hosted = site.host_with(site.builder().limits(limits));
+    let mut dawdler = TcpStream::connect(site.address).unwrap();
+    dawdler.write_all(b"GET /ws HTTP/1.1\r\n").unwrap();
+    dawdler.set_read_timeout(Some(PATIENCE)).unwrap();
+    let (code, reason, ..) = Raw::connect(&site).unwrap().farewell();
+    assert!(code == code::TOO_SLOW && reason.contains("signing in"));
+    assert!(dawdler.read_to_end(&mut Vec::new()).is_ok());
 }
 
 #[test]

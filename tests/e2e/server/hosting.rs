@@ -1,10 +1,10 @@
 //! Ways to serve: plain, over TLS and mounted, and the HTTP routes.
 
 use axum::serve::ListenerExt;
-use xworld_client::{Ending, Endpoint, Event, Presence};
+use xworld_client::{Ending, Endpoint, Event, Presence, Progress};
 use xworld_host::server::{Listener, Tls};
 
-use super::rig::{ADMIN_TOKEN, Hosted, Player, Site, tally_with};
+use super::rig::{ADMIN_TOKEN, Hosted, Player, Site, eventually, tally_with};
 use crate::support::games::tally::{Input, TARGET};
 
 fn the_same_sockets_play_on_both_threads(hosted: &Hosted, endpoint: Endpoint) {
@@ -56,6 +56,31 @@ fn tls_sockets_move_between_threads_and_a_stranger_s_certificate_is_not_trusted(
     assert!(wary.client.last_error().unwrap().contains("certificate"));
 }
 
+#[test]
+fn a_renewed_certificate_is_used_at_once_and_half_of_one_never() {
+    let site = Site::with_tally();
+    ["old", "new"].into_iter().for_each(|name| write_certificate(&site, name));
+    let install = |name: &str, kind: &str| {
+        site.cli.write(&format!("live.{kind}"), site.cli.read(&format!("{name}.{kind}")))
+    };
+    ["pem", "key"].into_iter().for_each(|kind| install("old", kind));
+    let server = site.spawn(site.run_command().args(["--tls-cert=live.pem", "--tls-key=live.key"]));
+    let trusting = |file| Endpoint::with_roots(&server.url, site.cli.path(file)).unwrap();
+    let mut early = Player::signed_in(trusting("old.pem"), "");
+
+    install("new", "pem");
+    eventually("the server has seen the half", || {
+        Player::signed_in(trusting("old.pem"), "");
+        server.log().contains("keeping the TLS certificate")
+    });
+    install("new", "key");
+    let late = Player::signed_in(trusting("new.pem"), "");
+    early.poll();
+    let mut pair = [early, late];
+    Player::seat_together(&mut pair, "tally", 1);
+    assert!(!pair[0].has_reconnected());
+}
+
 fn mount(site: &Site) -> Hosted {
     Hosted::new(site.builder(), site.address, async |server, address, ready| {
         let app = axum::Router::new()
@@ -105,7 +130,12 @@ fn a_lone_player_is_told_of_the_wait_and_then_plays_the_ai() {
     let _hosted = site.host();
     let mut ann = site.player().join("tally", 1);
     let is_waiting = |event: &Event| {
-        matches!(event, Event::Waiting { found: 1, needed: 2, ai_in_ms: Some(..=1000) })
+        matches!(
+            event,
+            Event::Waiting {
+                progress: Progress { found: 1, needed: 2, ai_in_ms: Some(..=1000), .. }
+            }
+        )
     };
     assert!(ann.events.iter().any(is_waiting));
     assert_eq!(ann.info().players[1].presence, Presence::Ai);

@@ -42,7 +42,9 @@ fn a_second_sign_in_replaces_the_first_and_takes_its_ticket_away() {
     assert_eq!(second.id, first.id);
     assert_eq!(first.closing().0, code::REPLACED);
     second.client.queue("tally", 1);
-    second.until(|event| matches!(event, Event::Waiting { found: 1, .. }).then_some(()));
+    second.until(|event| {
+        matches!(event, Event::Waiting { progress } if progress.found == 1).then_some(())
+    });
     assert_eq!((site.status().sessions, site.status().rooms), (1, 0));
 }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, RwLock};
 use xworld_client::{Event, code};
 use xworld_host::server::Limits;
 use xworld_host::storage::{
-    Chapter, Commit, FinishedMatch, MatchResult, MemoryStorage, Retention, Saved, Storage,
-    StorageError,
+    Board, Chapter, Commit, FinishedMatch, MatchResult, MemoryStorage, Rating, Retention, Saved,
+    Storage, StorageError,
 };
 
 use super::rig::{Player, Site, eventually};
@@ -41,6 +41,10 @@ impl Storage for Unreliable {
 
     fn result(&self, match_id: &str) -> Result<Option<MatchResult>, StorageError> {
         self.inner.result(match_id)
+    }
+
+    fn rating(&self, board: Board, player_id: &str) -> Result<Option<Rating>, StorageError> {
+        self.check().and_then(|()| self.inner.rating(board, player_id))
     }
 
     fn commit(

@@ -11,6 +11,8 @@ use super::cli::{KEY, package};
 
 #[path = "../../games/faulty/src/protocol.rs"]
 pub mod faulty;
+#[path = "../../games/huddle/src/protocol.rs"]
+pub mod huddle;
 #[path = "../../games/tally/src/protocol.rs"]
 pub mod tally;
 
@@ -23,6 +25,14 @@ pub fn tally_version(version: u32) -> Variant {
     library[at..][..first.len()].copy_from_slice(&stamp(version));
     variant.replace_library(&library);
     variant
+}
+
+/// `huddle`, under any number.
+pub fn huddle_with(version: u32, change: impl FnOnce(&mut Manifest)) -> Variant {
+    Variant::of(&package("tests/games/huddle", 1), |game| {
+        game.version = version;
+        change(game);
+    })
 }
 
 /// A changed copy of a package, signed by the same key. Dropping it deletes it.

@@ -9,8 +9,9 @@ use xworld_host::package::{
     self, Package, PublishError, PublishOptions, Published, SigningKey, Store, TrustedKeys,
 };
 
-use super::run::{self, Serving};
+use super::run;
 use crate::admin::DATA_DIR;
+use crate::config::serving::Serving;
 use crate::failure::{Result, cannot};
 use crate::project::{self, DIST_DIR, GAMES_DIR, Project};
 use crate::user::{self, KeyArgs};
@@ -30,6 +31,7 @@ pub fn run(args: Args) -> Result {
     let store = Store::new(home.join(GAMES_DIR));
     publish_templates(&home, &store)?;
     run::run(run::Args {
+        config: None,
         games: store.dir().into(),
         data: home.join(DATA_DIR),
         serving: args.serving,

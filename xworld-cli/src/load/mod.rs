@@ -231,7 +231,7 @@ impl LoadTest {
         }
         let Plan { game, version, .. } = &self.plan;
         self.players[player].version = *version;
-        self.fleet.act(player, |session, _| session.queue(game, *version, ""));
+        self.fleet.act(player, |session, _| session.queue(game, *version, "", ""));
         Ok(())
     }
 

@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 use serde_json::Value;
-use xworld_host::package::{Manifest, WhenAbsent, is_game_id};
+use xworld_host::package::{Manifest, ManifestError, Matching, WhenAbsent, is_game_id};
 use xworld_shared::abi::AiSupport;
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, suggestion};
 
 const TABLE: &str = "`[package.metadata.xworld]`";
 const KEYS: [&str; 7] = [
@@ -19,6 +19,22 @@ const KEYS: [&str; 7] = [
     "reconnect-seconds",
     "when-absent",
 ];
+/// The library reads these, as it does in `game.json`.
+const MATCHING_KEYS: [&str; 11] = [
+    "min-players",
+    "teams",
+    "start-after-seconds",
+    "late-join-seconds",
+    "rated",
+    "rate-ai-matches",
+    "rate-private-matches",
+    "rating-window",
+    "rating-window-per-second",
+    "modes",
+    "options",
+];
+const MODE_KEYS: [&str; 6] = ["id", "title", "player-count", "min-players", "teams", "rated"];
+const OPTION_KEYS: [&str; 4] = ["id", "title", "choices", "default"];
 
 /// What the author wrote. The defaults for the AI wait until the game says whether it has one.
 #[derive(Debug)]
@@ -43,6 +59,9 @@ impl Settings {
         for (key, value) in table {
             settings.set(&Setting { key, value })?;
         }
+        let matching = Matching::read(table, settings.manifest.player_count);
+        settings.manifest.matching = matching
+            .map_err(|error| Failure::new(format!("in {TABLE}: {}", in_kebab_case(&error))))?;
         if !is_game_id(settings.game_id()) {
             return Err(Failure::new(format!("`{}` cannot be a game's id", settings.game_id()))
                 .hint(format!("set `game-id` in {TABLE} to 1 to 64 letters, digits, `-` or `_`")));
@@ -102,7 +121,12 @@ impl Settings {
                 let choice = WhenAbsent::deserialize(setting.value);
                 self.when_absent = Some(choice.map_err(|_| setting.wrong(r#""ai" or "forfeit""#))?);
             }
-            unknown => return Err(unknown_key(unknown)),
+            "modes" => setting.check_entries(&MODE_KEYS)?,
+            "options" => setting.check_entries(&OPTION_KEYS)?,
+            known if MATCHING_KEYS.contains(&known) => {}
+            unknown => {
+                return Err(unknown_key(TABLE, unknown, &[&KEYS[..], &MATCHING_KEYS].concat()));
+            }
         }
         Ok(())
     }
@@ -134,21 +158,41 @@ impl Setting<'_> {
         })
     }
 
+    fn check_entries(&self, known: &[&str]) -> Result {
+        let entries = self.value.as_array().into_iter().flatten().filter_map(Value::as_object);
+        let unknown =
+            entries.flat_map(|entry| entry.keys()).find(|key| !known.contains(&key.as_str()));
+        let table = format!("`[[package.metadata.xworld.{}]]`", self.key);
+        unknown.map_or(Ok(()), |key| Err(unknown_key(&table, key, known)))
+    }
+
     fn wrong(&self, expected: &str) -> Failure {
         let Self { key, value } = self;
         Failure::new(format!("`{key}` in {TABLE} must be {expected}, but it is {value}"))
     }
 }
 
-fn unknown_key(key: &str) -> Failure {
-    let likeness = |known: &str| strsim::jaro(&key.to_lowercase(), known);
-    let closest = KEYS.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let hint = match closest.filter(|known| likeness(known) > 0.75) {
-        _ if key == "description" => "it belongs under `[package]`".to_owned(),
-        Some(known) => format!("did you mean `{known}`?"),
-        None => format!("the settings are `{}`", KEYS.join("`, `")),
+fn unknown_key(table: &str, key: &str, known: &[&str]) -> Failure {
+    let hint = match key {
+        "description" if table == TABLE => "it belongs under `[package]`".to_owned(),
+        _ => suggestion(key, known),
     };
-    Failure::new(format!("{TABLE} has no setting `{key}`")).hint(hint)
+    Failure::new(format!("{table} has no setting `{key}`")).hint(hint)
+}
+
+/// The error's message, with its fields named as `Cargo.toml` has them.
+fn in_kebab_case(error: &ManifestError) -> String {
+    match error {
+        ManifestError::Entry { field, number, cause } => {
+            format!("in entry {number} of `{field}`, {}", in_kebab_case(cause))
+        }
+        ManifestError::Invalid { field, .. } => {
+            let mut keys = MATCHING_KEYS.iter().chain(&MODE_KEYS);
+            let key = keys.find(|key| key.replace('-', "").eq_ignore_ascii_case(field));
+            error.to_string().replacen(field, key.unwrap_or(field), 1)
+        }
+        other => other.to_string(),
+    }
 }
 
 #[cfg(test)]
@@ -214,16 +258,30 @@ mod tests {
             ("when-absent", json!("wait")),
             ("title", json!(" ")),
             ("game-id", json!("a/b")),
+            ("min-players", json!(2)),
+            ("late-join-seconds", json!(true)),
+            ("rate-ai-matches", json!("yes")),
+            ("modes", json!({"duel": {}})),
         ] {
             assert!(refusal(json!({ key: value }), AiSupport::Bot).contains(&format!("`{key}`")));
         }
     }
 
     #[test]
+    fn a_mistake_inside_a_mode_is_named_as_it_was_typed() {
+        let refusal = |mode| refusal(json!({"player-count": 4, "modes": [mode]}), AiSupport::Bot);
+        assert!(refusal(json!({"id": "a", "team": 2})).contains("did you mean `teams`?"));
+        let expected = "in entry 1 of `modes`, `min-players` must be a whole number from 1 to 2";
+        assert!(
+            refusal(json!({"id": "a", "player-count": 2, "min-players": 3})).contains(expected)
+        );
+    }
+
+    #[test]
     fn an_unknown_key_gets_a_suggestion() {
         for (key, hint) in [
             ("playerCount", "did you mean `player-count`?"),
-            ("players", "did you mean `player-count`?"),
+            ("players", "did you mean `min-players`?"),
             ("tick_rate", "did you mean `tick-rate-hz`?"),
             ("colour", "the settings are `game-id`, "),
         ] {

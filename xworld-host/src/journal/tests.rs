@@ -5,7 +5,7 @@ use xworld_shared::Rng;
 
 use super::segment::FIRST_LINE;
 use super::*;
-use crate::rooms::{Header, Participant, Record, RoomKey, Standing, Transcript};
+use crate::rooms::{Header, Participant, Record, RoomKey, Standing, Terms, Transcript};
 
 const SALT: u32 = 0x1234_abcd;
 
@@ -13,7 +13,8 @@ const SALT: u32 = 0x1234_abcd;
 type Matches = BTreeMap<String, Transcript>;
 
 fn transcript(match_id: &str) -> Transcript {
-    let player = Participant { id: "ann".into(), name: "Ann".into(), ai: false, revision: 4 };
+    let player =
+        Participant { id: "ann".into(), name: "Ann".into(), ai: false, team: Some(1), revision: 4 };
     let header = Header {
         match_id: match_id.into(),
         game_id: "duel".into(),
@@ -21,6 +22,7 @@ fn transcript(match_id: &str) -> Transcript {
         digest: [0xdd; 32],
         first_version: 2,
         started_at_ms: 1000,
+        terms: Terms { mode: "solo".into(), rated: true, ..Terms::default() },
         players: vec![player],
     };
     let (base, checkpoint, events) = (Standing::default(), Vec::new(), Vec::new());

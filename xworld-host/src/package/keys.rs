@@ -54,7 +54,7 @@ impl SigningKey {
         PublicKey(self.0.verifying_key())
     }
 
-    pub(super) fn sign(&self, message: &[u8]) -> [u8; 64] {
+    pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
         self.0.sign(message).to_bytes()
     }
 }
@@ -95,6 +95,10 @@ impl PublicKey {
     pub fn to_bytes(&self) -> [u8; 32] {
         self.0.to_bytes()
     }
+
+    pub(crate) fn has_signed(&self, message: &[u8], signature: &[u8; 64]) -> bool {
+        self.0.verify_strict(message, &Signature::from_bytes(signature)).is_ok()
+    }
 }
 
 impl fmt::Display for PublicKey {
@@ -133,8 +137,7 @@ impl TrustedKeys {
 
     /// The trusted key that made this signature, if one did.
     pub(super) fn signer(&self, message: &[u8], signature: &[u8; 64]) -> Option<PublicKey> {
-        let signature = Signature::from_bytes(signature);
-        self.iter().find(|key| key.0.verify_strict(message, &signature).is_ok()).copied()
+        self.iter().find(|key| key.has_signed(message, signature)).copied()
     }
 }
 

@@ -10,9 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use xworld_shared::{ABI_VERSION, FRAMEWORK_VERSION};
 
+use super::fields::Fields;
 use super::file_list::{check_path, is_device_name};
 use super::source::{Folder, Source};
-use super::{MANIFEST, PackageError};
+use super::{MANIFEST, Matching, PackageError};
 
 pub(super) const MAX_MANIFEST_BYTES: u64 = 64 << 10;
 
@@ -36,7 +37,7 @@ pub struct Manifest {
     pub min_framework_version: String,
     /// The version of the boundary that the library was built for.
     pub abi_version: u32,
-    /// The seats in a match.
+    /// The most seats in a match, unless its mode says otherwise.
     pub player_count: u8,
     /// Ticks a second. 0 is a turn-based game.
     pub tick_rate_hz: u32,
@@ -46,6 +47,9 @@ pub struct Manifest {
     pub reconnect_seconds: u32,
     /// What happens to a seat after that.
     pub when_absent: WhenAbsent,
+    /// How players are brought together.
+    #[serde(flatten)]
+    pub matching: Matching,
     /// The path of the game's wasm.
     pub client_wasm: String,
     /// The path of the presentation module.
@@ -91,6 +95,7 @@ impl Manifest {
             ai_fallback_seconds: Some(15),
             reconnect_seconds: 30,
             when_absent: WhenAbsent::Ai,
+            matching: Matching::default(),
             client_wasm: "client/game.wasm".into(),
             client_script: "client/main.js".into(),
             icon: None,
@@ -101,7 +106,7 @@ impl Manifest {
     pub fn parse(json: &[u8]) -> Result<Self, ManifestError> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let object = serde_json::from_slice(json).map_err(ManifestError::Syntax)?;
-        Self::from_fields(&Fields(object))
+        Self::from_fields(&Fields(&object))
     }
 
     /// The text of `game.json`.
@@ -125,6 +130,8 @@ impl Manifest {
         let version = fields.number("version", 1..=u32::MAX)?;
         let version = version.ok_or(ManifestError::Missing { field: "version" })?;
         let default = Self::new(&game_id, version);
+        let player_count = fields.number("playerCount", Self::PLAYER_COUNTS)?;
+        let player_count = player_count.map_or(default.player_count, |count| count as u8);
         Ok(Self {
             game_id,
             version,
@@ -143,9 +150,8 @@ impl Manifest {
                 .unwrap_or("0.0.0".into()),
             // The first ABI, not this host's: a package must not change meaning with its reader.
             abi_version: fields.number("abiVersion", 1..=u32::MAX)?.unwrap_or(1),
-            player_count: fields
-                .number("playerCount", Self::PLAYER_COUNTS)?
-                .map_or(default.player_count, |count| count as u8),
+            player_count,
+            matching: Matching::read(fields.0, player_count)?,
             tick_rate_hz: fields
                 .number("tickRateHz", Self::TICK_RATES_HZ)?
                 .unwrap_or(default.tick_rate_hz),
@@ -186,8 +192,8 @@ impl Manifest {
 
 impl<'de> Deserialize<'de> for Manifest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let fields = Fields(Map::deserialize(deserializer)?);
-        Self::from_fields(&fields).map_err(serde::de::Error::custom)
+        Self::from_fields(&Fields(&Map::deserialize(deserializer)?))
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -217,54 +223,7 @@ pub enum ManifestError {
     /// A field has the wrong type or is out of range.
     #[error("`{field}` must be {expected}, but it is {found}")]
     Invalid { field: &'static str, expected: String, found: String },
-}
-
-/// A JSON object whose keys are looked up in any letter case.
-struct Fields(Map<String, Value>);
-
-impl Fields {
-    fn get(&self, field: &'static str) -> Result<Option<&Value>, ManifestError> {
-        let mut found = self.0.iter().filter(|(key, _)| key.eq_ignore_ascii_case(field));
-        match (found.next(), found.next()) {
-            (_, Some(_)) => Err(ManifestError::Repeated { field }),
-            (only, None) => Ok(only.map(|(_, value)| value)),
-        }
-    }
-
-    /// `None` for a field that is absent or null; an error for one that `convert` turns down.
-    fn read<T>(
-        &self,
-        field: &'static str,
-        expected: &str,
-        convert: impl FnOnce(&Value) -> Option<T>,
-    ) -> Result<Option<T>, ManifestError> {
-        let Some(value) = self.get(field)?.filter(|value| !value.is_null()) else {
-            return Ok(None);
-        };
-        convert(value).map(Some).ok_or_else(|| ManifestError::Invalid {
-            field,
-            expected: expected.into(),
-            found: value.to_string(),
-        })
-    }
-
-    fn text(
-        &self,
-        field: &'static str,
-        expected: &str,
-        valid: impl FnOnce(&str) -> bool,
-    ) -> Result<Option<String>, ManifestError> {
-        self.read(field, expected, |value| value.as_str().filter(|t| valid(t)).map(String::from))
-    }
-
-    fn number(
-        &self,
-        field: &'static str,
-        range: RangeInclusive<u32>,
-    ) -> Result<Option<u32>, ManifestError> {
-        let expected = format!("a whole number from {} to {}", range.start(), range.end());
-        self.read(field, &expected, |value| {
-            u32::try_from(value.as_u64()?).ok().filter(|number| range.contains(number))
-        })
-    }
+    /// Something is wrong inside a list.
+    #[error("in entry {number} of `{field}`, {cause}")]
+    Entry { field: &'static str, number: usize, cause: Box<ManifestError> },
 }

@@ -18,8 +18,14 @@ pub enum RoomError {
     UnknownRoom(String),
     #[error("the room id `{0}` is taken")]
     DuplicateRoom(String),
-    #[error("`{game}` is for {needed} players, not {given}")]
-    PlayerCount { game: String, needed: u8, given: usize },
+    #[error("`{game}` has no mode `{mode}`")]
+    UnknownMode { game: String, mode: String },
+    #[error("`{game}` is for {fewest} to {most} players, not {given}")]
+    PlayerCount { game: String, fewest: u8, most: u8, given: usize },
+    #[error("the player in seat {} must be on one of the mode's {teams} teams, or on none if it has none", seat.0)]
+    Team { seat: Seat, teams: u8 },
+    #[error("the room `{0}` has ended, or has used all its seats")]
+    NoSeat(String),
     #[error("the player `{0}` has two seats")]
     DuplicatePlayer(String),
     #[error("seat {} of the room `{room}` has no connected player", seat.0)]

@@ -17,7 +17,8 @@ use mio::{Events, Poll};
 use xworld_shared::wire::{MAX_INPUT_BYTES, Presence};
 use xworld_shared::{Player, Seat, codec};
 
-use crate::rooms::{NewRoom, Notice, Pace, Parcel, RoomKey, Rooms};
+use crate::package::Mode;
+use crate::rooms::{NewRoom, Notice, Pace, Parcel, RoomKey, Rooms, Terms};
 use crate::storage::{Chapter, FinishedMatch, MemoryStorage, Retention, Saved, Storage};
 use crate::{Module, Registry};
 use output::Audience;
@@ -101,32 +102,26 @@ impl RoomHost {
 
     /// Starts a room. Its id becomes the match's, so it must not be that of a stored result either.
     pub fn create_room(&mut self, spec: RoomSpec) -> Result<(), RoomError> {
-        let RoomSpec { id, game, module, players, seed, options } = spec;
+        let RoomSpec { id, game, module, players, seed, mode, options } = spec;
         if self.keys.contains_key(&*id) || self.storage.result(&id)?.is_some() {
             return Err(RoomError::DuplicateRoom(id));
         }
         let module =
             module.or_else(|| self.registry.offered(&game)).ok_or(RoomError::UnknownGame(game))?;
-        let (game, needed) = (module.game_id(), module.manifest().player_count);
-        if players.len() != usize::from(needed) {
-            return Err(RoomError::PlayerCount { game: game.into(), needed, given: players.len() });
-        }
-        let mut ids = HashSet::new();
-        if let Some(twice) = players.iter().find(|player| !player.ai && !ids.insert(&player.id)) {
-            return Err(RoomError::DuplicatePlayer(twice.id.clone()));
-        }
-        let with_saved = |player: Player| {
-            let saved =
-                if player.ai { Saved::default() } else { self.storage.saved(game, &player.id)? };
-            Ok((player, saved))
-        };
+        let game = module.game_id();
+        let unknown = || RoomError::UnknownMode { game: game.into(), mode: mode.clone() };
+        let mode = module.manifest().mode(&mode).ok_or_else(unknown)?;
+        check_players(game, &mode, &players)?;
+        let options = options.unwrap_or_else(|| module.options_json(&Default::default()));
+        let terms = Terms { mode: mode.id, options, rated: false, private: true };
+        let with_saved = |player: Player| self.saved(game, &player).map(|saved| (player, saved));
         let players = players.into_iter().map(with_saved).collect::<Result<Vec<_>, RoomError>>()?;
         let audience =
             Audience { id: id.as_str().into(), views: vec![Arc::default(); players.len()] };
         let seed = seed.map_or_else(crate::random, Ok)?;
         let key = self
             .rooms
-            .open(NewRoom { match_id: id.clone(), module, seed, options, players }, self.now_us);
+            .open(NewRoom { match_id: id.clone(), module, seed, terms, players }, self.now_us);
         self.keys.insert(audience.id.clone(), key);
         self.audiences.insert(key, audience);
 
@@ -137,6 +132,24 @@ impl RoomHost {
             _ => None,
         });
         failure.map_or(Ok(()), |reason| Err(RoomError::StartFailed { room: id, reason }))
+    }
+
+    /// Gives a person a new seat in a running room. Whether the game allows that is yours to check.
+    pub fn join(&mut self, room: &str, player: Player) -> Result<Seat, RoomError> {
+        let no_seat = || RoomError::NoSeat(room.into());
+        let key = self.find(room)?.ok_or_else(no_seat)?;
+        let (header, player) = (self.rooms.header(key), Player { ai: false, ..player });
+        if header.players.iter().any(|seated| !seated.ai && seated.id == player.id) {
+            return Err(RoomError::DuplicatePlayer(player.id));
+        }
+        let saved = self.saved(&header.game_id, &player)?;
+        let seat = self.rooms.join(key, player, saved, self.now_us).ok_or_else(no_seat)?;
+        self.audiences.entry(key).and_modify(|audience| audience.views.push(Arc::default()));
+        Ok(seat)
+    }
+
+    fn saved(&self, game: &str, player: &Player) -> Result<Saved, RoomError> {
+        Ok(if player.ai { Saved::default() } else { self.storage.saved(game, &player.id)? })
     }
 
     /// Delivers a player's message. A `Game`'s input is [`codec::encode`]d, with opcode 0. A room
@@ -322,6 +335,21 @@ impl RoomHost {
         }
         Ok(self.storage.prune(&Retention::default(), crate::unix_time_ms()).map(drop)?)
     }
+}
+
+fn check_players(game: &str, mode: &Mode, players: &[Player]) -> Result<(), RoomError> {
+    let (fewest, most, given) = (mode.min_players, mode.player_count, players.len());
+    if !(fewest.into()..=most.into()).contains(&given) {
+        return Err(RoomError::PlayerCount { game: game.into(), fewest, most, given });
+    }
+    let has_team =
+        |seat: &Seat| players[*seat].team.map_or(mode.teams == 0, |team| team < mode.teams);
+    if let Some(seat) = Seat::first(given).find(|seat| !has_team(seat)) {
+        return Err(RoomError::Team { seat, teams: mode.teams });
+    }
+    let mut ids = HashSet::new();
+    let twice = players.iter().find(|player| !player.ai && !ids.insert(&player.id));
+    twice.map_or(Ok(()), |twice| Err(RoomError::DuplicatePlayer(twice.id.clone())))
 }
 
 fn has_player(presence: Presence) -> bool {

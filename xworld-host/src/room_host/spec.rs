@@ -12,7 +12,8 @@ pub struct RoomSpec {
     pub(super) module: Option<Module>,
     pub(super) players: Vec<Player>,
     pub(super) seed: Option<[u8; 32]>,
-    pub(super) options: Json,
+    pub(super) mode: String,
+    pub(super) options: Option<Json>,
 }
 
 impl RoomSpec {
@@ -29,7 +30,8 @@ impl RoomSpec {
             module: None,
             players,
             seed: None,
-            options: Json::default(),
+            mode: String::new(),
+            options: None,
         }
     }
 
@@ -43,8 +45,13 @@ impl RoomSpec {
         RoomSpec { seed: Some(Rng::widen_seed(seed)), ..self }
     }
 
-    /// Options for the game to read.
+    /// Plays this mode, and not the game's first.
+    pub fn mode(self, mode: impl Into<String>) -> RoomSpec {
+        RoomSpec { mode: mode.into(), ..self }
+    }
+
+    /// Options for the game to read, in place of the defaults that it declares.
     pub fn options(self, options: Json) -> RoomSpec {
-        RoomSpec { options, ..self }
+        RoomSpec { options: Some(options), ..self }
     }
 }

@@ -8,7 +8,7 @@ use xworld_shared::wire::Presence;
 use xworld_shared::{Seat, codec};
 
 use super::{FIRST_WORKER_TOKEN, LaneKey, Notice, RoomKey, Rooms};
-use crate::worker::{Death, Worker};
+use crate::worker::{Death, Worker, WorkerOptions};
 
 /// A room whose state cannot be checkpointed is ended when its events take this much memory.
 const MAX_CHAPTER_BYTES: usize = 64 << 20;
@@ -22,6 +22,23 @@ struct Step<'a> {
     abort: Option<(&'a str, u32)>,
     checksum: Option<[u8; 4]>,
     wake_us: Option<u64>,
+}
+
+impl Step<'_> {
+    /// How the room has outgrown its limits, if it has.
+    fn excess(&self, limits: &WorkerOptions, output_bytes: usize) -> Option<String> {
+        let state_bytes = self.checkpoint.and_then(Result::ok).map_or(0, <[u8]>::len);
+        let (what, bytes, limit) = match output_bytes {
+            bytes if bytes > limits.output_limit_bytes => {
+                ("output of one step", bytes, limits.output_limit_bytes)
+            }
+            _ if state_bytes > limits.state_limit_bytes => {
+                ("state", state_bytes, limits.state_limit_bytes)
+            }
+            _ => return None,
+        };
+        Some(format!("the game's {what} has {bytes} bytes, past the limit of {limit}"))
+    }
 }
 
 impl Rooms {
@@ -209,11 +226,23 @@ impl Rooms {
                 step.checkpoint.unwrap_or(Err("the new version gave no answer")),
             );
         }
+        if let Some(reason) = step.excess(room.module.options(), self.step_outputs.len()) {
+            self.step_outputs.clear();
+            return self.fault(key, &reason, u32::MAX);
+        }
+        let seats_before = room.confirmed.seats.len();
         let offset = room.confirm(u32::MAX, &mut self.step_outputs);
         if let Some(checksum) = step.checksum.filter(|_| offset < room.transcript.events.len()) {
             codec::append(&mut room.transcript.events, &Event::Check(checksum));
         }
-        room.journal(Some(offset), &mut self.parcel);
+        let seats = room.confirmed.seats.len();
+        // Only a whole record has the header, with any new players.
+        room.journal(Some(offset).filter(|_| seats == seats_before), &mut self.parcel);
+        if seats > seats_before {
+            // Those who came after the end have no rank, and so no seat.
+            let seats = step.settlement.as_ref().map_or(seats, |end| end.ranks.len().min(seats));
+            room.open_seats(seats_before..seats, &mut self.parcel);
+        }
         (room.wake_us, room.strikes) = (step.wake_us, 0);
         if let Some(settlement) = step.settlement {
             room.end(&mut self.step_outputs);

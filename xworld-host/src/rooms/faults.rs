@@ -81,9 +81,15 @@ impl Rooms {
         let room = &mut self.rooms[key];
         let (game, version) = (room.module.game_id(), room.module.version());
         tracing::warn!(game, version, room = room.match_id(), ?reason, "a match was aborted");
+        let seats_before = room.confirmed.seats.len();
         room.confirm(events, &mut self.step_outputs);
         room.transcript.fault = Some(reason.into());
         room.journal(None, &mut self.parcel);
+        // As in its result: a room that never started counts as all its players'.
+        let seats = if room.confirmed.seats.is_empty() { &room.standing } else { &room.confirmed }
+            .seats
+            .len();
+        room.open_seats(seats_before..seats, &mut self.parcel);
         room.end(&mut self.step_outputs);
         self.parcel.notices.push(Notice::Finished(key, room.transcript.finish(None).into()));
         self.cancel_patch(key);

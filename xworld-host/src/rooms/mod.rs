@@ -18,7 +18,7 @@ pub use parcel::Patched;
 pub(crate) use parcel::{Kind, Records};
 pub(crate) use parcel::{Notice, Parcel};
 pub(crate) use standing::Standing;
-pub(crate) use transcript::{Header, Participant, Record, Transcript};
+pub(crate) use transcript::{Header, Participant, Record, Terms, Transcript};
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
@@ -26,7 +26,7 @@ use std::ops::{Index, IndexMut};
 use slab::Slab;
 use xworld_shared::abi::{Event, Setup};
 use xworld_shared::wire::Presence;
-use xworld_shared::{Json, Player, Seat, SeatChange};
+use xworld_shared::{Player, Seat, SeatChange};
 
 use crate::Module;
 use crate::storage::{Commit, MatchResult, Saved};
@@ -73,7 +73,7 @@ pub(crate) struct NewRoom {
     pub match_id: String,
     pub module: Module,
     pub seed: [u8; 32],
-    pub options: Json,
+    pub terms: Terms,
     /// By seat.
     pub players: Vec<(Player, Saved)>,
 }
@@ -147,13 +147,8 @@ impl Rooms {
     }
 
     pub fn open(&mut self, new: NewRoom, now_us: u64) -> RoomKey {
-        let NewRoom { match_id, module, seed, options, players } = new;
-        let participant = |(player, saved): &(Player, Saved)| Participant {
-            id: player.id.clone(),
-            name: player.name.clone(),
-            ai: player.ai,
-            revision: saved.revision,
-        };
+        let NewRoom { match_id, module, seed, terms, players } = new;
+        let (mode, options) = (terms.mode.clone(), terms.options.clone());
         let header = Header {
             match_id,
             game_id: module.game_id().into(),
@@ -161,12 +156,22 @@ impl Rooms {
             digest: module.package().digest(),
             first_version: module.version(),
             started_at_ms: crate::unix_time_ms(),
-            players: players.iter().map(participant).collect(),
+            terms,
+            players: players
+                .iter()
+                .map(|(player, saved)| Participant::new(player, saved))
+                .collect(),
         };
         let (players, saved) =
             players.into_iter().map(|(player, saved)| (player, saved.values)).unzip();
-        let setup =
-            Setup { seed, tick_rate_hz: module.manifest().tick_rate_hz, options, players, saved };
+        let setup = Setup {
+            seed,
+            tick_rate_hz: module.manifest().tick_rate_hz,
+            mode,
+            options,
+            players,
+            saved,
+        };
         let (base, checkpoint, events) = Default::default();
         let key = self.insert(
             Transcript { header, chapter: 0, base, checkpoint, events, fault: None },
@@ -227,6 +232,27 @@ impl Rooms {
     /// The input takes the seat's next number.
     pub fn input(&mut self, key: RoomKey, seat: Seat, opcode: u16, bytes: &[u8], now_us: u64) {
         self.change(key, now_us, |room, _| room.push(&Event::Input { seat, opcode, bytes }));
+    }
+
+    /// Gives a late joiner the next seat, unless the room has ended. It may yet end before it runs
+    /// this: the seat is theirs once [`Kind::Opened`](parcel::Kind::Opened) comes for it.
+    pub fn join(
+        &mut self,
+        key: RoomKey,
+        player: Player,
+        saved: Saved,
+        now_us: u64,
+    ) -> Option<Seat> {
+        let mut taken = None;
+        self.change(key, now_us, |room, _| {
+            if let Some(seat) = Seat::first(Seat::LIMIT).nth(room.standing.seats.len()) {
+                room.transcript.header.players.push(Participant::new(&player, &saved));
+                room.push(&Event::Join((player, saved.values).into()));
+                room.resync.set(seat, true);
+                taken = Some(seat);
+            }
+        });
+        taken
     }
 
     /// The player has a connection, perhaps in place of another, and needs bringing up to date.
@@ -333,10 +359,23 @@ impl Rooms {
     /// Takes up a room from the journal. Its players are away until they reconnect.
     pub fn restore(&mut self, transcript: Transcript, module: Module, now_us: u64) -> RoomKey {
         let key = self.insert(transcript, module, now_us);
+        let room = &mut self.rooms[key];
+        room.transcript.header.players.truncate(room.standing.seats.len());
         let present: Vec<Seat> = self.standing(key).seats_that_are(Presence::Present).collect();
         present.into_iter().for_each(|seat| self.disconnect(key, seat, now_us));
         self.touch(key);
         key
+    }
+
+    /// Each match that has not ended, with each person who has not left it.
+    #[cfg(feature = "simulation")]
+    pub fn people(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.rooms.iter().filter(|room| !room.has_ended()).flat_map(|room| {
+            let seated = room.transcript.header.players.iter().zip(&room.standing.seats);
+            let people =
+                seated.filter(|(_, seat)| !matches!(seat.presence, Presence::Ai | Presence::Left));
+            people.map(|(player, _)| (room.match_id(), &*player.id))
+        })
     }
 
     pub fn has_parcel(&self) -> bool {
@@ -345,6 +384,14 @@ impl Rooms {
 
     pub fn awaits_worker(&self) -> bool {
         self.lanes.iter().any(|(_, lane)| lane.is_busy())
+    }
+
+    pub fn seat_info(&self, key: RoomKey, seat: Seat) -> xworld_shared::wire::SeatInfo {
+        self.rooms[key].seat_info(seat)
+    }
+
+    pub fn takes_late_joiners(&self, key: RoomKey) -> bool {
+        self.rooms[key].module.manifest().matching.late_join_seconds > 0
     }
 
     /// The room's clock as a client should take it.

@@ -89,7 +89,7 @@ pub(crate) struct Outputs {
 /// What a delivery needs to know about a message without reading it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
-    /// No message: the room is now in the journal, so its players can be told of it.
+    /// No message: these seats are now in the journal, so their players can be told of them.
     Opened,
     Snapshot,
     Delta,
@@ -141,6 +141,11 @@ impl Outputs {
 
     pub fn iter(&self) -> impl Iterator<Item = (RoomKey, SeatSet, Kind, &[u8])> {
         self.pieces.iter().map(|(room, to, kind, at)| (*room, *to, *kind, &self.bytes[at.clone()]))
+    }
+
+    /// The bytes of all the messages, each counted once.
+    pub fn len(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn clear(&mut self) {

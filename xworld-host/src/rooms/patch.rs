@@ -10,6 +10,7 @@ use xworld_shared::abi::AiSupport;
 
 use super::{LaneKey, Notice, Patched, RoomKey, Rooms};
 use crate::Module;
+use crate::package::Mode;
 use crate::worker::Death;
 
 /// Rooms move this many at a time, so that none waits for all the others.
@@ -64,6 +65,11 @@ fn obstacle(from: &Module, to: &Module) -> Option<String> {
     }
     if from.manifest().player_count != to.manifest().player_count {
         return Some("the player count has changed".into());
+    }
+    let shape = |mode: Mode| (mode.id, mode.player_count, mode.min_players, mode.teams);
+    let is_kept = |old: Mode| to.manifest().mode(&old.id).map(shape) == Some(shape(old));
+    if !from.manifest().modes().into_iter().all(is_kept) {
+        return Some("a mode has gone, or its seats have changed".into());
     }
     if from.description().ai == AiSupport::Bot && to.description().ai != AiSupport::Bot {
         return Some("the game no longer has a bot".into());

@@ -1,7 +1,9 @@
 //! One room, as its host keeps it: the events that its worker has run, and those it has not.
 
+use std::ops::Range;
+
 use xworld_shared::abi::{Command, Event, tick_time_us};
-use xworld_shared::wire::{Presence, ServerMessage};
+use xworld_shared::wire::{Presence, SeatInfo, ServerMessage};
 use xworld_shared::{Seat, SeatChange, SeatSet, codec};
 
 use super::parcel::{Notice, Outputs, Parcel};
@@ -252,8 +254,24 @@ impl Room {
             }
             _ => parcel.journal.push(self.key, &Record::Whole(&self.transcript)),
         }
-        if !std::mem::replace(&mut self.in_journal, true) {
-            parcel.outputs.push_opened(self.key, self.everyone());
+        self.in_journal = true;
+    }
+
+    /// Lets the players of these seats know that they are in, and tells those in earlier seats.
+    pub fn open_seats(&self, seats: Range<usize>, parcel: &mut Parcel) {
+        let earlier: SeatSet = Seat::first(seats.start).collect();
+        for seat in Seat::first(seats.end).skip(seats.start).filter(|_| !earlier.is_empty()) {
+            parcel.outputs.push(self.key, earlier, &ServerMessage::Joined(self.seat_info(seat)));
+        }
+        parcel.outputs.push_opened(self.key, Seat::first(seats.end).skip(seats.start).collect());
+    }
+
+    pub fn seat_info(&self, seat: Seat) -> SeatInfo {
+        let player = &self.transcript.header.players[seat];
+        SeatInfo {
+            name: player.name.clone(),
+            team: player.team,
+            presence: self.standing.presence(seat),
         }
     }
 

@@ -46,6 +46,11 @@ impl Standing {
                 self.seats = setup.players.iter().map(|player| seat(player.ai)).collect();
                 self.tick_rate_hz = setup.tick_rate_hz;
             }
+            Event::Join(_) => self.seats.push(SeatState {
+                presence: Presence::Present,
+                since_us: self.clock_us,
+                inputs: 0,
+            }),
             Event::Tick => {
                 self.ticks += 1;
                 self.clock_us = tick_time_us(self.ticks, self.tick_rate_hz);

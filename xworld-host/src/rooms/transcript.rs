@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use xworld_shared::abi::Settlement;
 use xworld_shared::codec::{self, raw};
 use xworld_shared::wire::Presence;
-use xworld_shared::{Json, Seat};
+use xworld_shared::{Json, Player, Seat};
 
 use super::Standing;
-use crate::storage::{Chapter, FinishedMatch, MatchResult, PlayerResult, PlayerSaves};
+use crate::storage::{Chapter, FinishedMatch, MatchResult, PlayerResult, PlayerSaves, Saved};
 
 /// The first byte of a stored chapter.
 const CHAPTER_FORMAT: u8 = 1;
@@ -39,7 +39,19 @@ pub(crate) struct Header {
     pub digest: [u8; 32],
     pub first_version: u32,
     pub started_at_ms: u64,
+    pub terms: Terms,
+    /// By seat. A late joiner is here as soon as they have come, which is before any event says so.
     pub players: Vec<Participant>,
+}
+
+/// What a match is played as.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    pub mode: String,
+    pub options: Json,
+    pub rated: bool,
+    /// Whether strangers are kept out.
+    pub private: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,8 +59,21 @@ pub(crate) struct Participant {
     pub id: String,
     pub name: String,
     pub ai: bool,
+    pub team: Option<u8>,
     /// Of the saved data that the room has.
     pub revision: u64,
+}
+
+impl Participant {
+    pub fn new(Player { id, name, ai, team, .. }: &Player, saved: &Saved) -> Participant {
+        Participant {
+            id: id.clone(),
+            name: name.clone(),
+            ai: *ai,
+            team: *team,
+            revision: saved.revision,
+        }
+    }
 }
 
 /// What the journal is told about a room.
@@ -83,24 +108,35 @@ impl Transcript {
     /// What to store for the room: its settlement or, without one, its fault.
     pub fn finish(&self, settlement: Option<Settlement>) -> FinishedMatch {
         let header = &self.header;
-        let forfeited = match &settlement {
-            Some(settlement) => settlement.forfeited,
-            None => self.standing().seats_that_are(Presence::Left).collect(),
+        let (seats, forfeited) = match &settlement {
+            Some(settlement) => (settlement.ranks.len(), settlement.forfeited),
+            None => {
+                let standing = self.standing();
+                // A room that never started has no seats, and was still its first players' match.
+                let seats =
+                    if standing.seats.is_empty() { Seat::LIMIT } else { standing.seats.len() };
+                (seats, standing.seats_that_are(Presence::Left).collect())
+            }
         };
         let player = |(player, seat): (&Participant, Seat)| PlayerResult {
             id: player.id.clone(),
             name: player.name.clone(),
             ai: player.ai,
+            team: player.team,
+            rating: None,
             forfeited: forfeited.contains(seat),
             rank: settlement
                 .as_ref()
                 .and_then(|settlement| settlement.ranks.get(seat.index()).copied()),
         };
-        let seated = || header.players.iter().zip(Seat::first(Seat::LIMIT));
+        let seated = || header.players.iter().zip(Seat::first(seats));
         let result = MatchResult {
             match_id: header.match_id.clone(),
             game_id: header.game_id.clone(),
             version: header.version,
+            mode: header.terms.mode.clone(),
+            options: header.terms.options.read().unwrap_or_default(),
+            rated: header.terms.rated && settlement.is_some() && seats > 1,
             started_at_ms: header.started_at_ms,
             ended_at_ms: crate::unix_time_ms(),
             players: seated().map(player).collect(),

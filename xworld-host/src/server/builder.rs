@@ -4,14 +4,13 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::Server;
-use super::auth::{AuthError, Authenticator, Credentials, Identity};
-use super::guarded::Guarded;
+use super::addresses::Proxies;
+use super::auth::Authenticator;
+use super::{AuthError, Credentials, Identity, Jwt, Limits, Network, Server};
 use crate::WorkerOptions;
 use crate::package::{PublicKey, TrustedKeys};
-use crate::storage::{Retention, Storage, StorageError};
+use crate::storage::{Guarded, Retention, Storage, StorageError};
 
 /// A server's settings. See [`Server::builder`].
 pub struct ServerBuilder {
@@ -21,29 +20,12 @@ pub struct ServerBuilder {
     pub(super) threads: NonZeroUsize,
     pub(super) admin_token: Option<String>,
     pub(super) authenticator: Option<Authenticator>,
+    pub(super) guests: Option<bool>,
+    pub(super) proxies: Proxies,
     pub(super) storage: Option<Arc<dyn Storage>>,
     pub(super) retention: Retention,
     pub(super) workers: WorkerOptions,
     pub(super) limits: Limits,
-}
-
-/// Where a server says no.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Limits {
-    /// The most WebSockets at once. More get HTTP 503. The default is 100,000.
-    pub connections: usize,
-    /// A connection that has been silent for this long is closed. The default is 25 s.
-    pub silence: Duration,
-    /// With less than this free on the data folder's disk, no match starts, so that the running
-    /// ones can finish. The default is 64 MiB.
-    pub free_disk_bytes: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Limits {
-        Limits { connections: 100_000, silence: Duration::from_secs(25), free_disk_bytes: 64 << 20 }
-    }
 }
 
 /// Why a server did not start. Nothing in its data folder has been lost.
@@ -73,6 +55,8 @@ impl ServerBuilder {
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             admin_token: None,
             authenticator: None,
+            guests: None,
+            proxies: Proxies::default(),
             storage: None,
             retention: Retention::default(),
             workers: WorkerOptions::default(),
@@ -97,7 +81,7 @@ impl ServerBuilder {
     }
 
     /// Decides who each connection is, in place of guest accounts. It runs on the runtime that
-    /// serves the router, and has 10 s.
+    /// serves the router, within [`Limits::handshake`].
     pub fn authenticator<F>(
         self,
         authenticate: impl Fn(Credentials) -> F + Send + Sync + 'static,
@@ -109,6 +93,23 @@ impl ServerBuilder {
             authenticator: Some(Arc::new(move |credentials| Box::pin(authenticate(credentials)))),
             ..self
         }
+    }
+
+    /// Signs players in by your login's tokens. It is an [`authenticator`](Self::authenticator).
+    pub fn jwt(self, jwt: Jwt) -> Self {
+        self.authenticator(move |credentials| std::future::ready(jwt.verify(&credentials)))
+    }
+
+    /// Whether a client with no token becomes a guest. By default it does unless there is an
+    /// authenticator.
+    pub fn guests(self, allowed: bool) -> Self {
+        ServerBuilder { guests: Some(allowed), ..self }
+    }
+
+    /// Believes the `X-Forwarded-For` of proxies in this network. Call it once for each.
+    pub fn trust_proxy(mut self, network: Network) -> Self {
+        self.proxies.0.push(network);
+        self
     }
 
     /// Keeps results and saved data here, in place of SQLite. The journal stays in the data folder.
@@ -129,6 +130,11 @@ impl ServerBuilder {
     /// The limits on players and the disk.
     pub fn limits(self, limits: Limits) -> Self {
         ServerBuilder { limits, ..self }
+    }
+
+    pub(super) fn gate(&self, secret: &[u8; 32]) -> super::auth::Gate {
+        let has_guests = self.guests.unwrap_or(self.authenticator.is_none());
+        super::auth::Gate::new(has_guests, self.authenticator.clone(), secret)
     }
 
     /// Loads the games, restores the matches of the last run and starts the threads. It blocks

@@ -1,11 +1,11 @@
-//! The two threads that call storage, so that no other ever waits for it.
+//! The threads that call storage, so that no other ever waits for it.
 
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::net::Address;
@@ -23,9 +23,12 @@ const MOST_WAITING_CHAPTER_BYTES: usize = 64 << 20;
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 const PRUNE_PERIOD: Duration = Duration::from_secs(60);
 
-type Question = Box<dyn FnOnce(&dyn Storage) + Send>;
+/// How many leaderboards, histories and results of old matches may be waiting to be read.
+const MOST_BROWSING: usize = 1000;
 
-enum Job {
+pub(super) type Question = Box<dyn FnOnce(&dyn Storage) + Send>;
+
+pub(super) enum Job {
     Chapter(Chapter),
     Result(Box<FinishedMatch>, RoomKey, Address<tables::Mail>),
     Retire { old: PathBuf, successor: File },
@@ -35,8 +38,16 @@ enum Job {
 #[derive(Clone)]
 pub(crate) struct Clerk {
     questions: Sender<Question>,
+    browsing: SyncSender<Question>,
     jobs: Sender<Job>,
     waiting_chapter_bytes: Arc<AtomicUsize>,
+}
+
+/// The work that a clerk has been given.
+pub(super) struct Desk {
+    pub questions: Receiver<Question>,
+    pub browsing: Receiver<Question>,
+    pub jobs: Receiver<Job>,
 }
 
 impl Clerk {
@@ -47,20 +58,27 @@ impl Clerk {
         shared: Arc<Shared>,
         threads: &mut Threads,
     ) -> io::Result<Clerk> {
-        let ((questions, asked), (jobs, given)) = (channel::<Question>(), channel());
-        let waiting_chapter_bytes = Arc::<AtomicUsize>::default();
-        let reader = storage.clone();
-        threads
-            .spawn("xworld-reader", move || asked.iter().for_each(|question| question(&*reader)))?;
-        let writer = Writer {
-            storage,
-            journal,
-            retention,
-            shared,
-            waiting_chapter_bytes: waiting_chapter_bytes.clone(),
-        };
-        threads.spawn("xworld-writer", move || writer.run(&given))?;
-        Ok(Clerk { questions, jobs, waiting_chapter_bytes })
+        let (clerk, Desk { questions, browsing, jobs }) = Clerk::with_desk();
+        for (name, asked) in [("xworld-reader", questions), ("xworld-browser", browsing)] {
+            let storage = storage.clone();
+            threads.spawn(name, move || asked.iter().for_each(|question| question(&*storage)))?;
+        }
+        let waiting_chapter_bytes = clerk.waiting_chapter_bytes.clone();
+        let writer = Writer { storage, journal, retention, shared, waiting_chapter_bytes };
+        threads.spawn("xworld-writer", move || writer.run(&jobs))?;
+        Ok(clerk)
+    }
+
+    pub(super) fn with_desk() -> (Clerk, Desk) {
+        let ((questions, asked), (browsing, browsed), (jobs, given)) =
+            (channel(), sync_channel(MOST_BROWSING), channel());
+        let clerk = Clerk { questions, browsing, jobs, waiting_chapter_bytes: Arc::default() };
+        (clerk, Desk { questions: asked, browsing: browsed, jobs: given })
+    }
+
+    /// For what no match waits on. False if too much of that is waiting already.
+    pub fn browse(&self, question: impl FnOnce(&dyn Storage) + Send + 'static) -> bool {
+        self.browsing.try_send(Box::new(question)).is_ok()
     }
 
     pub fn ask(&self, question: impl FnOnce(&dyn Storage) + Send + 'static) {

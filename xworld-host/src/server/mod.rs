@@ -1,22 +1,34 @@
 //! The whole server: the WebSocket gateway, sessions, queues, the journal and the lobby page.
 
+mod addresses;
+mod allowance;
 mod auth;
 mod builder;
 mod clerk;
-mod guarded;
 mod http;
+mod limits;
 mod lobby;
+mod matchmaking;
 mod net;
+mod records;
+mod refusal;
 mod releases;
 mod shared;
+#[cfg(feature = "simulation")]
+#[doc(hidden)]
+pub mod simulation;
 mod startup;
 mod status;
 mod tables;
 mod threads;
+mod waiting;
 
-pub use auth::{AuthError, Credentials, Identity};
-pub use builder::{Limits, ServerBuilder, StartError};
+pub use addresses::{Network, NetworkError};
+pub use allowance::{Rate, RateError};
+pub use auth::{AuthError, Credentials, Identity, Jwt, JwtError};
+pub use builder::{ServerBuilder, StartError};
 pub use http::{Listener, Tls, TlsError};
+pub use limits::Limits;
 pub use status::{GameStatus, PatchStatus, Status, Stayed, ThreadStatus};
 
 use std::fs::File;
@@ -57,6 +69,8 @@ struct Inner {
     lobby: Address<lobby::Mail>,
     storage: Arc<dyn Storage>,
     downloads: http::Downloads,
+    /// The connections that are being told why they are refused.
+    refused: addresses::Census,
     admin_token: Option<String>,
     running: Mutex<Option<Running>>,
 }
@@ -96,7 +110,8 @@ impl Server {
     /// Its routes, to mount in an application of your own with `Router::nest_service`. With
     /// `Router::nest`, axum would not route the lobby's address, which ends in a slash.
     ///
-    /// Set `TCP_NODELAY` on that application's sockets. Its runtime goes on driving them, which
+    /// Set `TCP_NODELAY` on that application's sockets, and serve it with `ConnectInfo<SocketAddr>`,
+    /// without which no limit for one address applies. Its runtime goes on driving them, which
     /// costs more than [`serve`](Self::serve) does.
     pub fn router(&self) -> axum::Router {
         http::router(self.clone())
@@ -104,7 +119,7 @@ impl Server {
 
     /// Accepts connections, until the future is dropped or the server has [`failed`](Self::failed).
     pub async fn serve(&self, listener: Listener) {
-        tokio::select! { () = listener.serve(self.router()) => {}, () = self.failed() => {} }
+        tokio::select! { () = listener.serve(self) => {}, () = self.failed() => {} }
     }
 
     /// Waits for a panic in one of the server's own threads, which would be a fault in XWorld. Shut

@@ -7,21 +7,29 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::builder::Limits;
+use super::addresses::{Census, Proxies, Source};
+use super::allowance::Allowance;
+use super::auth::Gate;
 use super::status::{PatchStatus, Stayed};
+use super::{Limits, ServerBuilder};
 use crate::{Patched, Registry};
 
 const MOST_STAYED_LISTED: usize = 20;
 /// A thread that would spend more than this many thousandths of its time working takes no more.
-const FULL: u64 = 850;
+const FULL: usize = 850;
 /// Too few rooms say little about what the next will cost.
 const ROOMS_TO_JUDGE_BY: usize = 50;
 
 pub(crate) struct Shared {
     pub registry: Registry,
     pub limits: Limits,
-    pub started: Instant,
-    pub connections: Counter,
+    pub gate: Gate,
+    pub proxies: Proxies,
+    started: Instant,
+    /// Set in a simulation, whose clock it then is.
+    pub manual_us: Option<AtomicU64>,
+    pub connections: Census,
+    pub pages: Mutex<Allowance<Source>>,
     pub sessions: Counter,
     /// One for each room thread.
     pub loads: Vec<Load>,
@@ -47,12 +55,14 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    /// Whether the thread can take another room. Rooms that it has gained since it last measured
+    /// How many more rooms the thread can take. Rooms that it has gained since it last measured
     /// itself are taken to cost what the others did.
-    pub fn has_time(&self) -> bool {
+    pub fn spare_rooms(&self) -> usize {
         let (busy, rooms_then) = *self.busy.lock();
-        let size = |rooms: usize| rooms.max(ROOMS_TO_JUDGE_BY) as u64;
-        u64::from(busy) * size(self.rooms.load(Relaxed)) / size(rooms_then) < FULL
+        match (FULL * rooms_then.max(ROOMS_TO_JUDGE_BY)).checked_div(busy as usize) {
+            Some(most) if most <= ROOMS_TO_JUDGE_BY => 0,
+            most => most.unwrap_or(usize::MAX).saturating_sub(self.rooms.load(Relaxed)),
+        }
     }
 }
 
@@ -65,14 +75,18 @@ pub(crate) enum Trouble {
 }
 
 impl Shared {
-    pub fn new(registry: Registry, limits: Limits, threads: usize) -> Shared {
+    pub fn new(registry: Registry, settings: &ServerBuilder, secret: &[u8; 32]) -> Shared {
         Shared {
             registry,
-            limits,
+            limits: settings.limits.clone(),
+            gate: settings.gate(secret),
+            proxies: settings.proxies.clone(),
             started: Instant::now(),
-            connections: Counter::default(),
+            manual_us: None,
+            connections: Census::default(),
+            pages: Allowance::new(settings.limits.pages_per_address).into(),
             sessions: Counter::default(),
-            loads: (0..threads).map(|_| Load::default()).collect(),
+            loads: (0..settings.threads.get()).map(|_| Load::default()).collect(),
             stopping: false.into(),
             stopped: false.into(),
             failed: Default::default(),
@@ -83,7 +97,15 @@ impl Shared {
 
     /// The host's clock.
     pub fn now_us(&self) -> u64 {
-        self.started.elapsed().as_micros() as u64
+        self.manual_us.as_ref().map_or_else(
+            || self.started.elapsed().as_micros() as u64,
+            |now_us| now_us.load(Relaxed),
+        )
+    }
+
+    /// How many more rooms all the threads can take.
+    pub fn spare_rooms(&self) -> usize {
+        self.loads.iter().map(Load::spare_rooms).fold(0, usize::saturating_add)
     }
 
     pub fn rooms(&self) -> usize {
@@ -151,7 +173,9 @@ mod tests {
     use super::*;
 
     fn has_time(busy: u32, rooms_then: usize, rooms: usize) -> bool {
-        Load { rooms: rooms.into(), busy: (busy, rooms_then).into(), ..Load::default() }.has_time()
+        Load { rooms: rooms.into(), busy: (busy, rooms_then).into(), ..Load::default() }
+            .spare_rooms()
+            > 0
     }
 
     #[test]

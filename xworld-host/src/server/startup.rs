@@ -5,12 +5,8 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
-
-use xworld_shared::Seat;
-use xworld_shared::wire::Presence;
 
 use super::builder::{ServerBuilder, StartError};
 use super::clerk::Clerk;
@@ -33,20 +29,9 @@ const LOOK_PERIOD: Duration = Duration::from_millis(500);
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
-    let ServerBuilder {
-        games,
-        data,
-        trusted,
-        threads: count,
-        admin_token,
-        authenticator,
-        storage,
-        retention,
-        workers,
-        limits,
-    } = settings;
-    let lock = lock(&data)?;
-    let storage = match storage {
+    let ServerBuilder { games, data, threads: count, .. } = &settings;
+    let lock = lock(data)?;
+    let storage = match settings.storage.clone() {
         Some(storage) => storage,
         None => Arc::new(SqliteStorage::open(data.join("xworld.db"))?),
     };
@@ -54,17 +39,21 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     let in_journal = |cause| StartError::Data { path: journal_dir.clone(), cause };
     let (journal, mut recovery) = Journal::open(&journal_dir).map_err(in_journal)?;
     let journal = Arc::new(journal);
-    let registry = Registry::with_options(trusted, workers);
+    let registry = Registry::with_options(settings.trusted.clone(), settings.workers.clone());
     let mut releases = Releases::new(Store::new(games), registry.clone());
     let live = recover(&mut recovery, &releases, &*storage);
     let news = releases.scan();
     let live = live?.settle(&registry, &*storage)?;
 
-    let shared = Arc::new(Shared::new(registry, limits, count.get()));
+    let shared = Arc::new(Shared::new(registry, &settings, &storage.secret(crate::random()?)?));
     let mut threads = Threads::new(shared.failed.clone());
-    let secret = storage.secret(crate::random()?)?;
-    let clerk =
-        Clerk::start(storage.clone(), journal.clone(), retention, shared.clone(), &mut threads)?;
+    let clerk = Clerk::start(
+        storage.clone(),
+        journal.clone(),
+        settings.retention.clone(),
+        shared.clone(),
+        &mut threads,
+    )?;
     let mailboxes = (0..count.get()).map(|_| Mailbox::new()).collect::<io::Result<Vec<_>>>()?;
     let room_threads: Vec<_> = mailboxes.iter().map(|mailbox| mailbox.address.clone()).collect();
     let mailbox = Mailbox::new()?;
@@ -74,8 +63,7 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
         mailbox,
         clerk: clerk.clone(),
         threads: room_threads.clone(),
-        authenticator,
-        secret,
+        seed: crate::random()?,
     })?;
 
     let mut engines = Vec::new();
@@ -88,12 +76,8 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     }
     for ((transcript, module), thread) in live.into_iter().zip((0..count.get()).cycle()) {
         let (rooms, restored, _) = &mut engines[thread];
-        let room = rooms.restore(transcript, module, shared.now_us());
-        let standing = rooms.standing(room);
-        let held = Seat::first(standing.seats.len())
-            .filter(|seat| !matches!(standing.presence(*seat), Presence::Left | Presence::Ai));
-        lobby.expect(rooms.header(room), thread, held);
-        shared.loads[thread].rooms.fetch_add(1, Relaxed);
+        let room = rooms.restore(transcript, module.clone(), shared.now_us());
+        lobby.expect(rooms.header(room), rooms.standing(room), &module, thread);
         restored.push(room);
     }
     let segments = engines.iter().map(|(rooms, ..)| journal.begin(&rooms.carry_over()));
@@ -148,7 +132,8 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
         lobby: lobby_address,
         storage,
         downloads: Default::default(),
-        admin_token,
+        refused: Default::default(),
+        admin_token: settings.admin_token.clone(),
         running: Some(running).into(),
     })))
 }

@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
+use xworld_shared::wire::code;
 
+use super::refusal::Refusal;
 use super::shared::Shared;
 
 /// A server's state, as `xworld status` shows it.
@@ -96,17 +98,14 @@ impl Shared {
             rooms: self.rooms(),
             games: self.registry.games().into_iter().map(game).collect(),
             threads: threads.collect(),
-            refusing: self.refusal().map(|(_, reason)| reason),
+            refusing: self.refusal().map(|refusal| refusal.reason.into()),
         }
     }
 
-    /// The code and reason with which a new match is refused, whatever the load.
-    pub fn refusal(&self) -> Option<(&'static str, String)> {
-        use xworld_shared::wire::code;
-        let stopping = self
-            .stopping
-            .load(Relaxed)
-            .then(|| (code::SHUTTING_DOWN, "the server is stopping".into()));
-        stopping.or_else(|| Some((code::STORAGE, self.trouble()?)))
+    /// Why a new match is refused, whatever the load.
+    pub fn refusal(&self) -> Option<Refusal> {
+        const STOPPING: Refusal = Refusal::new(code::SHUTTING_DOWN, "the server is stopping");
+        let stopping = self.stopping.load(Relaxed).then_some(STOPPING);
+        stopping.or_else(|| Some(Refusal::because(code::STORAGE, self.trouble()?)))
     }
 }

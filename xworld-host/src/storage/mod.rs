@@ -1,22 +1,29 @@
-//! What outlasts a match: its result, its history, and its players' saved data.
+//! What outlasts a match: its result, its history, and its players' saved data and ratings.
 
 mod memory;
+mod rating;
+mod result;
 #[cfg(feature = "server")]
 mod sqlite;
+mod wrappers;
 
 pub use memory::MemoryStorage;
+pub use rating::{Board, BoardPage, Cursor, Ranked, Rating};
+pub use result::{MatchResult, PlayerResult};
 #[cfg(feature = "server")]
 pub use sqlite::SqliteStorage;
+#[cfg(feature = "server")]
+pub(crate) use wrappers::Guarded;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use xworld_shared::abi::SavedValues;
-use xworld_shared::wire::Ending;
-use xworld_shared::{Json, Seat};
 
 /// Where a host keeps things. Its methods may block: a server calls them on threads of their own,
-/// one that reads and one that writes.
+/// of which only one writes.
+///
+/// Without its own `history`, `rating` and `leaderboard`, players have none of those.
+#[allow(unused_variables)]
 pub trait Storage: Send + Sync + 'static {
     /// The server's secret, with which it signs guests' tokens. The first call stores `fresh`, and
     /// every call gives what was stored.
@@ -28,11 +35,40 @@ pub trait Storage: Send + Sync + 'static {
     /// A finished match's result, while it is kept.
     fn result(&self, match_id: &str) -> Result<Option<MatchResult>, StorageError>;
 
+    /// Up to `limit` of a player's kept results, in one game or all, newest first. Each has a number
+    /// that rises from commit to commit, and `before` leaves out those from that number up.
+    fn history(
+        &self,
+        player_id: &str,
+        game_id: Option<&str>,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<(u64, MatchResult)>, StorageError> {
+        Ok(Vec::new())
+    }
+
+    /// A player's rating, if they have played a rated match on that board.
+    fn rating(&self, board: Board, player_id: &str) -> Result<Option<Rating>, StorageError> {
+        Ok(None)
+    }
+
+    /// Up to `limit` of a board's players, from the top or `after` one of them, and `player_id`.
+    fn leaderboard(
+        &self,
+        board: Board,
+        after: Option<Cursor>,
+        limit: usize,
+        player_id: &str,
+    ) -> Result<BoardPage, StorageError> {
+        Ok(BoardPage::default())
+    }
+
     /// Stores `chapters` and `matches`, all or none, and returns once they would survive a loss of
     /// power. Gives one [`Commit`] for each match, taking them in order.
     ///
     /// A chapter that is already there is replaced. A match whose id already has a result changes
-    /// nothing, and counts as stored.
+    /// nothing, and counts as stored. A `rated` result goes through [`MatchResult::rate`], and is
+    /// stored with the ratings that this gives.
     fn commit(
         &self,
         chapters: &[Chapter],
@@ -108,60 +144,7 @@ pub enum Commit {
     Outdated(Vec<Saved>),
 }
 
-/// How a match ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct MatchResult {
-    /// Unique among all matches.
-    pub match_id: String,
-    /// The game.
-    pub game_id: String,
-    /// The version that it ended on.
-    pub version: u32,
-    /// In milliseconds since 1970.
-    pub started_at_ms: u64,
-    /// In milliseconds since 1970.
-    pub ended_at_ms: u64,
-    /// By seat.
-    pub players: Vec<PlayerResult>,
-    /// The game's own account of it.
-    pub details: serde_json::Value,
-    /// Why it has no outcome, if it has none.
-    pub aborted: Option<String>,
-}
-
-/// How a match ended for one seat.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PlayerResult {
-    /// The account. It is empty for an AI.
-    pub id: String,
-    /// The display name at the time.
-    pub name: String,
-    /// Whether the seat was filled with the AI.
-    pub ai: bool,
-    /// Whether the player left before the end.
-    pub forfeited: bool,
-    /// The place, from 1. An aborted match has none.
-    pub rank: Option<u8>,
-}
-
-impl MatchResult {
-    /// As its players are told it.
-    pub fn ending(&self) -> Ending {
-        match &self.aborted {
-            Some(reason) => Ending::Aborted { reason: reason.clone() },
-            None => Ending::Finished {
-                ranks: self.players.iter().filter_map(|player| player.rank).collect(),
-                forfeited: Seat::first(self.players.len())
-                    .filter(|seat| self.players[*seat].forfeited)
-                    .collect(),
-                details: Json::new(&self.details).unwrap_or_default(),
-            },
-        }
-    }
-}
-
-/// How long finished matches are kept. Saved data is kept for good.
+/// How long finished matches are kept. Saved data and ratings are kept for good.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retention {
     /// The default is 30 days.
@@ -182,31 +165,5 @@ impl Retention {
     pub fn expires(&self, ended_at_ms: u64, total_bytes: u64, now_ms: u64) -> bool {
         let age = Duration::from_millis(now_ms.saturating_sub(ended_at_ms));
         age > Duration::from_secs(60) && (age > self.max_age || total_bytes > self.max_bytes)
-    }
-}
-
-impl<S: Storage + ?Sized> Storage for std::sync::Arc<S> {
-    fn secret(&self, fresh: [u8; 32]) -> Result<[u8; 32], StorageError> {
-        (**self).secret(fresh)
-    }
-
-    fn saved(&self, game_id: &str, player_id: &str) -> Result<Saved, StorageError> {
-        (**self).saved(game_id, player_id)
-    }
-
-    fn result(&self, match_id: &str) -> Result<Option<MatchResult>, StorageError> {
-        (**self).result(match_id)
-    }
-
-    fn commit(
-        &self,
-        chapters: &[Chapter],
-        matches: &[FinishedMatch],
-    ) -> Result<Vec<Commit>, StorageError> {
-        (**self).commit(chapters, matches)
-    }
-
-    fn prune(&self, retention: &Retention, now_ms: u64) -> Result<bool, StorageError> {
-        (**self).prune(retention, now_ms)
     }
 }

@@ -42,6 +42,10 @@ pub struct WorkerOptions {
     pub hook_deadline: Duration,
     /// How much memory one worker may allocate, on Linux. The default is 2 GiB.
     pub memory_limit_bytes: u64,
+    /// A room whose checkpoint is larger than this is ended. The default is 16 MiB.
+    pub state_limit_bytes: usize,
+    /// So is one that sends more than this in one step. The default is 16 MiB.
+    pub output_limit_bytes: usize,
     /// A program that links `xworld-host`, to run in place of the current one.
     pub executable: Option<PathBuf>,
 }
@@ -51,6 +55,8 @@ impl Default for WorkerOptions {
         WorkerOptions {
             hook_deadline: Duration::from_millis(250),
             memory_limit_bytes: 2 << 30,
+            state_limit_bytes: 16 << 20,
+            output_limit_bytes: 16 << 20,
             executable: None,
         }
     }
@@ -71,7 +77,7 @@ pub enum WorkerError {
 pub(crate) struct Launcher {
     image: os::Image,
     entry: String,
-    options: WorkerOptions,
+    pub options: WorkerOptions,
 }
 
 impl Launcher {

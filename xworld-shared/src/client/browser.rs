@@ -23,7 +23,7 @@ mod op {
     pub const OPENED: u32 = 1;
     pub const CLOSED: u32 = 2;
     pub const RECEIVED: u32 = 3;
-    /// The game's id and the payload, a line each; the number is the version.
+    /// The game's id, the mode and the payload, a line each; the number is the version.
     pub const QUEUE: u32 = 4;
     pub const CANCEL: u32 = 5;
     pub const LEAVE: u32 = 6;
@@ -31,6 +31,9 @@ mod op {
     pub const SEND: u32 = 7;
     /// Changes nothing, and answers with `Clock` alone.
     pub const CLOCK: u32 = 8;
+    /// A request to the lobby, as JSON.
+    pub const REQUEST: u32 = 10;
+    pub const SET_TOKEN: u32 = 11;
 }
 
 /// What a record of an answer holds.
@@ -70,6 +73,9 @@ enum Notice<'a, T> {
     },
     Sent {
         input: u32,
+    },
+    Requested {
+        request: u32,
     },
     NotSent {
         code: &'a str,
@@ -263,9 +269,16 @@ pub fn call<T: Types>(op: u32, now_ms: f64, number: u32) -> *const u8 {
                 op::CLOSED => session.handle_close(now_ms),
                 op::RECEIVED => session.handle_message(argument, now_ms),
                 op::QUEUE => {
-                    let (game, payload) = text().split_once('\n').unwrap_or_default();
-                    session.queue(game, number, payload);
+                    let (game, rest) = text().split_once('\n').unwrap_or_default();
+                    let (mode, payload) = rest.split_once('\n').unwrap_or_default();
+                    session.queue(game, number, mode, payload);
                 }
+                op::REQUEST => match session.request(text()) {
+                    Ok(request) => answer.notice(Notice::Requested { request: request.0 }),
+                    Err(error) => answer
+                        .notice(Notice::NotSent { code: "unsent", reason: &error.to_string() }),
+                },
+                op::SET_TOKEN => session.set_token(text()),
                 op::CANCEL => session.cancel(),
                 op::LEAVE => session.leave(),
                 op::SEND => send::<T>(session, number as u16, argument, now_ms, answer),

@@ -9,15 +9,17 @@ pub mod browser;
 mod event;
 mod inputs;
 mod link;
+mod requests;
 mod timeline;
 
-pub use event::{Event, InputId, SendError};
+pub use event::{Event, InputId, RequestId, SendError};
 pub use timeline::{Blend, Frame};
 
 use crate::wire::{self, ClientMessage, Ending, MatchInfo, ServerMessage, code};
-use crate::{Game, codec};
+use crate::{Game, Json, Seat, codec};
 use inputs::Inputs;
 use link::{Due, Link};
+use requests::Requests;
 use std::collections::VecDeque;
 use timeline::Timeline;
 
@@ -27,6 +29,9 @@ pub struct Session {
     token: String,
     link: Link,
     ticket: Option<Ticket>,
+    requests: Requests,
+    /// The server has said that the player is in a match, and has yet to say which.
+    expects_seat: bool,
     /// The current match, or else the last one, whose final view stays readable.
     seat: Option<Seated>,
     /// The match to ask about when reconnecting.
@@ -40,6 +45,7 @@ pub struct Session {
 struct Ticket {
     game: String,
     version: u32,
+    mode: String,
     payload: String,
 }
 
@@ -61,6 +67,8 @@ impl Session {
             token: token.into(),
             link: Link::new(seed),
             ticket: None,
+            requests: Requests::default(),
+            expects_seat: false,
             seat: None,
             resume: String::new(),
             leaving: false,
@@ -75,10 +83,23 @@ impl Session {
         self.resume = match_id.into();
     }
 
-    /// Asks for a match, now or once connected. `payload` is JSON for the game, or empty.
-    pub fn queue(&mut self, game: &str, version: u32, payload: &str) {
-        self.ticket = Some(Ticket { game: game.into(), version, payload: payload.into() });
+    /// Signs in with this from the next connection on.
+    pub fn set_token(&mut self, token: &str) {
+        self.token = token.into();
+    }
+
+    /// Asks for a match, now or once connected, and leaves any waiting room. An empty `mode` is
+    /// the game's first. `payload` is JSON for the game, or empty.
+    pub fn queue(&mut self, game: &str, version: u32, mode: &str, payload: &str) {
+        let (game, mode, payload) = (game.into(), mode.into(), payload.into());
+        self.ticket = Some(Ticket { game, version, mode, payload });
         self.send_ticket();
+    }
+
+    /// Sends a [`Request`](crate::lobby::Request) as JSON, once connected and in no match. Exactly
+    /// one [`Event::Answered`] or [`Event::RequestRefused`] follows, unless [`Event::Closed`] does.
+    pub fn request(&mut self, json: &str) -> Result<RequestId, SendError> {
+        self.requests.push(json).inspect(|_| self.send_requests())
     }
 
     /// Stops waiting for a match. One that has just been made still starts.
@@ -121,13 +142,7 @@ impl Session {
 
     /// The socket closed, or failed to open.
     pub fn handle_close(&mut self, now_ms: f64) {
-        self.transmit.clear();
-        if let Some(seat) = &mut self.seat {
-            seat.attached = false;
-        }
-        if let Some(retry_in_ms) = self.link.lose(now_ms) {
-            self.events.push_back(Event::Disconnected { retry_in_ms });
-        }
+        self.lose_socket("", now_ms);
     }
 
     /// A binary message arrived.
@@ -213,12 +228,39 @@ impl Session {
         self.transmit.push_back(codec::encode(message));
     }
 
+    fn is_in_lobby(&self) -> bool {
+        self.link.is_up() && self.resume.is_empty() && !self.expects_seat
+    }
+
     fn send_ticket(&mut self) {
-        if let (Some(Ticket { game, version, payload }), true, "") =
-            (&self.ticket, self.link.is_up(), &*self.resume)
+        if let (Some(Ticket { game, version, mode, payload }), true) =
+            (&self.ticket, self.is_in_lobby())
         {
-            let queue = ClientMessage::Queue { game, version: *version, payload };
+            let queue = ClientMessage::Queue { game, version: *version, mode, payload };
             self.transmit.push_back(codec::encode(&queue));
+        }
+    }
+
+    fn send_requests(&mut self) {
+        if self.is_in_lobby() {
+            self.requests.send(&mut self.transmit);
+        }
+    }
+
+    fn enter_lobby(&mut self) {
+        self.expects_seat = false;
+        self.send_requests();
+        self.send_ticket();
+    }
+
+    fn lose_socket(&mut self, code: &str, now_ms: f64) {
+        self.transmit.clear();
+        self.requests.lose_socket();
+        if let Some(seat) = &mut self.seat {
+            seat.attached = false;
+        }
+        if let Some(retry_in_ms) = self.link.lose(now_ms) {
+            self.events.push_back(Event::Disconnected { retry_in_ms, code: code.into() });
         }
     }
 
@@ -239,25 +281,41 @@ impl Session {
     /// `None` if the message makes no sense.
     fn receive(&mut self, message: ServerMessage, now_ms: f64) -> Option<()> {
         match message {
-            ServerMessage::Closing { retry: true, .. } => self.handle_close(now_ms),
+            ServerMessage::Closing { retry: true, code, .. } => self.lose_socket(code, now_ms),
             ServerMessage::Closing { code, reason, .. } => self.close(code, reason),
             ServerMessage::Pong => self.link.pong(now_ms),
-            ServerMessage::Welcome { player, name, token, seated } => {
+            ServerMessage::Welcome { player, name, token, seated, in_waiting_room } => {
                 self.link.welcome(now_ms);
                 self.token = token.into();
                 let (player, name, token) = (player.into(), name.into(), token.into());
-                self.events.push_back(Event::SignedIn { player, name, token });
+                self.events.push_back(Event::SignedIn { player, name, token, in_waiting_room });
+                self.expects_seat = seated;
                 if !seated {
-                    self.send_ticket();
+                    self.enter_lobby();
                 }
             }
-            ServerMessage::Waiting { found, needed, ai_in_ms } => {
-                self.events.push_back(Event::Waiting { found, needed, ai_in_ms });
+            ServerMessage::Waiting(progress) => self.events.push_back(Event::Waiting { progress }),
+            ServerMessage::Answer { number, json } => {
+                let json = Json::unchecked(json);
+                let request = self.requests.settle(number);
+                self.events.extend(request.map(|request| Event::Answered { request, json }));
+            }
+            ServerMessage::RequestRefused { number, code, reason, offered } => {
+                let (code, reason) = (code.into(), reason.into());
+                let refused = |request| Event::RequestRefused { request, code, reason, offered };
+                self.events.extend(self.requests.settle(number).map(refused));
+            }
+            ServerMessage::News(json) => {
+                self.events.push_back(Event::News { json: Json::unchecked(json) })
+            }
+            ServerMessage::QueueRefused { code: code::MATCH_OVER, .. } if self.ticket.is_some() => {
+                self.enter_lobby()
             }
             ServerMessage::QueueRefused { code, reason, offered } => {
                 self.ticket = None;
                 let (code, reason) = (code.into(), reason.into());
                 self.events.push_back(Event::QueueRefused { code, reason, offered });
+                self.enter_lobby();
             }
             ServerMessage::Seated { ref info, accepted, .. }
                 if info.seat.index() >= info.players.len() || accepted > u32::MAX / 2 =>
@@ -302,8 +360,16 @@ impl Session {
                 events.push_back(Event::Message { opcode, bytes: bytes.into() });
             }
             ServerMessage::Presence { seat: other, presence } => {
-                seat.info.players.get_mut(other.index())?.presence = presence;
-                events.push_back(Event::Presence { seat: other, presence });
+                // A late joiner can drop before anyone has been told of them.
+                if let Some(player) = seat.info.players.get_mut(other.index()) {
+                    player.presence = presence;
+                    events.push_back(Event::Presence { seat: other, presence });
+                }
+            }
+            ServerMessage::Joined(player) if seat.info.players.len() < Seat::LIMIT => {
+                let new = Seat(seat.info.players.len() as u8);
+                seat.info.players.push(player.clone());
+                events.push_back(Event::Joined { seat: new, player });
             }
             _ => return None,
         }
@@ -316,6 +382,7 @@ impl Session {
             // The player moved on to another match from another device.
             self.end(&self.resume.clone(), Ending::Left);
             self.transmit.clear();
+            self.requests.lose_socket();
         }
         let earlier = self.seat.take().filter(|seat| seat.info.match_id == info.match_id);
         let resumed = earlier.is_some();
@@ -329,6 +396,7 @@ impl Session {
         self.link.measure_often(info.tick_rate_hz > 0);
         // A ticket that was taken during this match is for the next one.
         self.ticket = self.ticket.take().filter(|_| resumed || self.leaving);
+        self.requests.overtake(!resumed && !self.leaving, &mut self.events);
         self.resume = info.match_id.clone();
         self.seat = Some(Seated { info, inputs, timeline, attached: true, view_changed: false });
         if self.leaving {
@@ -346,6 +414,7 @@ impl Session {
         self.resume.clear();
         self.leaving = false;
         self.events.push_back(Event::Ended { match_id: match_id.into(), ending });
-        self.send_ticket();
+        self.requests.overtake(false, &mut self.events);
+        self.enter_lobby();
     }
 }

@@ -179,8 +179,10 @@ impl<R: ServerRoom> Instance<R> {
                 self.phase = Phase::Ended { settled: false };
             }
             Event::Input { seat, opcode, bytes } => {
-                self.ctx.facts.inputs[seat] += 1;
-                let input = self.ctx.facts.inputs[seat];
+                // A room that has ended gives a late joiner no seat.
+                let Some(inputs) = self.ctx.facts.inputs.get_mut(seat.index()) else { return };
+                *inputs += 1;
+                let input = *inputs;
                 if self.phase != Phase::Running {
                     let refused = Output::Refused { input, reason: "the match is over" };
                     return self.ctx.output(seat.into(), refused);
@@ -210,6 +212,10 @@ impl<R: ServerRoom> Instance<R> {
                         ctx.end_room(outcome);
                     }
                 });
+            }
+            Event::Join(joiner) => {
+                let seat = self.ctx.facts.add_seat(joiner.0, joiner.1);
+                self.hook(progress, |room, ctx| room.on_seat_change(seat, SeatChange::Joined, ctx));
             }
             Event::Abort { reason } => {
                 self.end(Phase::Aborted { untold_reason: Some(reason.into()) }, progress);

@@ -34,12 +34,51 @@ impl Protocol {
         E: Serialize + DeserializeOwned,
     {
         let mut tracer = trace::Tracer::default();
-        Ok(Protocol {
+        let protocol = Protocol {
             view: Some(tracer.trace::<V>("view")?),
             input: Some(tracer.trace::<I>("input")?),
             event: Some(tracer.trace::<E>("event")?),
             types: tracer.into_types(),
-        })
+        };
+        if protocol.input.iter().any(|input| protocol.has_free_items(input, &mut Vec::new())) {
+            let cause = "it has a list of values that take no bytes, such as `Vec<()>`, which a player \
+                         could claim to be endless: use a number";
+            return Err(SchemaError { path: "input".into(), cause: cause.into() });
+        }
+        Ok(protocol)
+    }
+
+    /// Whether `shape` holds a list or map whose items take no bytes.
+    fn has_free_items<'a>(&'a self, shape: &'a Shape, seen: &mut Vec<&'a str>) -> bool {
+        let parts = match shape {
+            Shape::Named(name) if seen.contains(&&**name) => return false,
+            Shape::Named(name) => {
+                seen.push(name);
+                self.parts(shape)
+            }
+            _ => self.parts(shape),
+        };
+        let is_list = matches!(shape, Shape::List(_) | Shape::Map(..));
+        is_list && parts.iter().all(|part| self.takes_no_bytes(part))
+            || parts.into_iter().any(|part| self.has_free_items(part, seen))
+    }
+
+    fn takes_no_bytes(&self, shape: &Shape) -> bool {
+        use Shape::{Array, Named, Struct, Tuple, Unit};
+        matches!(shape, Unit | Array(..) | Tuple(_) | Struct(_) | Named(_))
+            && self.parts(shape).into_iter().all(|part| self.takes_no_bytes(part))
+    }
+
+    fn parts<'a>(&'a self, shape: &'a Shape) -> Vec<&'a Shape> {
+        match shape {
+            Shape::Option(item) | Shape::List(item) | Shape::Array(item, _) => vec![item],
+            Shape::Map(key, item) => vec![key, item],
+            Shape::Tuple(items) => items.iter().collect(),
+            Shape::Struct(fields) => fields.iter().map(|(_, field)| field).collect(),
+            Shape::Enum(variants) => variants.iter().flat_map(|(_, content)| content).collect(),
+            Shape::Named(name) => self.types.get(name).into_iter().collect(),
+            _ => Vec::new(),
+        }
     }
 }
 

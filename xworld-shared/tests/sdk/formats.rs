@@ -7,7 +7,9 @@ use std::fmt::Debug;
 
 use xworld_shared::abi::{Command, Event, Output, Report, Save, Settlement, Setup};
 use xworld_shared::prelude::*;
-use xworld_shared::wire::{ClientMessage, Ending, MatchInfo, Presence, SeatInfo, ServerMessage};
+use xworld_shared::wire::{
+    ClientMessage, Ending, MatchInfo, Presence, Progress, SeatInfo, ServerMessage, WaitReason,
+};
 use xworld_shared::{Json, codec, module_of};
 
 use crate::driver::{Driver, setup};
@@ -51,9 +53,10 @@ fn client_messages_never_change() {
         Hello { protocol: 1, name: "n", token: "t", resume: "r" },
         Input { number: 300, opcode: 2, bytes: BYTES },
         Ping,
-        Queue { game: "g", version: 3, payload: "p" },
+        Queue { game: "g", version: 3, mode: "m", payload: "p" },
         Cancel,
         Leave,
+        Request { number: 300, json: "j" },
     ];
     assert_pinned("client", &messages);
 }
@@ -62,12 +65,13 @@ fn client_messages_never_change() {
 fn server_messages_never_change() {
     use self::Presence::{Ai, Away, Covered, Left, Present};
     use ServerMessage::*;
-    let seat = |presence| SeatInfo { name: "n".into(), presence };
+    let seat = |presence| SeatInfo { name: "n".into(), team: Some(1), presence };
     let info = MatchInfo {
         match_id: "m".into(),
         game_id: "g".into(),
         version: 3,
         first_version: 2,
+        mode: "d".into(),
         tick_rate_hz: 20,
         seat: Seat(1),
         players: [Present, Away, Covered, Left, Ai].map(seat).into(),
@@ -83,8 +87,14 @@ fn server_messages_never_change() {
         Reply { input: 300, opcode: 2, bytes: BYTES },
         InputRefused { input: 300, reason: "r" },
         Pong,
-        Welcome { player: "p", name: "n", token: "t", seated: true },
-        Waiting { found: 1, needed: 2, ai_in_ms: Some(300) },
+        Welcome { player: "p", name: "n", token: "t", seated: true, in_waiting_room: false },
+        Waiting(Progress {
+            found: 1,
+            needed: 2,
+            reason: WaitReason::Rating,
+            start_in_ms: None,
+            ai_in_ms: Some(300),
+        }),
         QueueRefused { code: "c", reason: "r", offered: Some(3) },
         Seated { info, time_ms: 300, accepted: 4 },
         Presence { seat: Seat(1), presence: Covered },
@@ -92,6 +102,10 @@ fn server_messages_never_change() {
         Ended { match_id: "m", ending: Ending::Aborted { reason: "r".into() } },
         Ended { match_id: "m", ending: Ending::Left },
         Ended { match_id: "m", ending: Ending::Gone },
+        Joined(seat(Present)),
+        Answer { number: 300, json: "j" },
+        RequestRefused { number: 300, code: "c", reason: "r", offered: Some(3) },
+        News("j"),
     ];
     assert_pinned("server", &messages);
 }
@@ -101,8 +115,12 @@ fn journalled_events_never_change() {
     use SeatChange::*;
     let (seat, saved) = (Seat(1), vec![BTreeMap::from([("k".into(), json())])]);
     let player = Player { payload: json(), ..Player::human("i", "n") };
-    let start =
-        Setup { options: json(), players: vec![player], saved: saved.clone(), ..setup(0, 20) };
+    let start = Setup {
+        options: json(),
+        players: vec![player.clone()],
+        saved: saved.clone(),
+        ..setup(0, 20)
+    };
     let mut events = vec![
         Event::Start(start.into()),
         Event::Tick,
@@ -110,8 +128,9 @@ fn journalled_events_never_change() {
         Event::Input { seat, opcode: 2, bytes: BYTES },
         Event::AiInput { seat, opcode: 2, bytes: BYTES },
         Event::Check([1, 2, 3, 4]),
-        Event::Resettle(saved),
+        Event::Resettle(saved.clone()),
         Event::Abort { reason: "r" },
+        Event::Join((player.on_team(1), saved[0].clone()).into()),
     ];
     events.extend(
         [Joined, Dropped, Returned, AiTookOver, Left].map(|change| Event::Seat { seat, change }),

@@ -189,3 +189,17 @@ fn only_inputs_may_gain_variants_and_only_at_the_end() {
     let three = Protocol::of::<(), Three, ()>().unwrap();
     assert!(three.check_successor(&Protocol::of::<(), Two, ()>().unwrap()).is_err());
 }
+
+#[test]
+fn an_input_with_a_list_that_costs_no_bytes_is_refused() {
+    #[derive(Serialize, Deserialize)]
+    struct Tap;
+    #[derive(Serialize, Deserialize)]
+    enum Tree {
+        Leaf(Vec<Option<Tap>>),
+        Fork(Vec<Tree>),
+    }
+    assert!(Protocol::of::<Vec<()>, Tree, ()>().is_ok());
+    let error = Protocol::of::<(), (Tree, Vec<(Tap, ())>), ()>().unwrap_err();
+    assert!(error.to_string().contains("take no bytes"), "{error}");
+}

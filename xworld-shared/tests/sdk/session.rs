@@ -16,10 +16,12 @@ pub struct Client {
     pub now_ms: f64,
 }
 
-pub const WELCOME: ServerMessage = Welcome { player: "p", name: "Ann", token: "t", seated: false };
+pub const WELCOME: ServerMessage =
+    Welcome { player: "p", name: "Ann", token: "t", seated: false, in_waiting_room: false };
 pub const WELCOME_BACK: ServerMessage =
-    Welcome { player: "p", name: "Ann", token: "t", seated: true };
-const QUEUE: ClientMessage = ClientMessage::Queue { game: "duel", version: 1, payload: "" };
+    Welcome { player: "p", name: "Ann", token: "t", seated: true, in_waiting_room: false };
+const QUEUE: ClientMessage =
+    ClientMessage::Queue { game: "duel", version: 1, mode: "", payload: "" };
 
 pub fn seated(match_id: &str, tick_rate_hz: u32, accepted: u32) -> ServerMessage<'static> {
     let info = MatchInfo {
@@ -27,9 +29,10 @@ pub fn seated(match_id: &str, tick_rate_hz: u32, accepted: u32) -> ServerMessage
         game_id: "duel".into(),
         version: 1,
         first_version: 1,
+        mode: "default".into(),
         tick_rate_hz,
         seat: Seat(0),
-        players: vec![SeatInfo { name: "Ann".into(), presence: Presence::Present }],
+        players: vec![SeatInfo { name: "Ann".into(), team: None, presence: Presence::Present }],
     };
     Seated { info, time_ms: 0, accepted }
 }
@@ -217,7 +220,7 @@ fn what_an_abandoned_socket_still_delivers_is_ignored() {
 #[test]
 fn a_ticket_is_sent_again_after_a_cut_until_it_is_answered() {
     let mut client = Client::new(1);
-    client.session.queue("duel", 1, "");
+    client.session.queue("duel", 1, "", "");
     for _ in 0..2 {
         client.connect();
         client.hear(&[WELCOME]);
@@ -232,9 +235,9 @@ fn a_ticket_is_sent_again_after_a_cut_until_it_is_answered() {
 #[test]
 fn a_cancelled_or_refused_ticket_is_forgotten() {
     let mut client = Client::signed_in();
-    client.session.queue("duel", 1, "");
+    client.session.queue("duel", 1, "", "");
     client.session.cancel();
-    client.session.queue("duel", 1, "");
+    client.session.queue("duel", 1, "", "");
     client.assert_sent(&[QUEUE, ClientMessage::Cancel, QUEUE]);
     client.hear(&[ServerMessage::QueueRefused { code: code::BUSY, reason: "", offered: None }]);
     client.cut();
@@ -246,7 +249,7 @@ fn a_cancelled_or_refused_ticket_is_forgotten() {
 #[test]
 fn a_ticket_taken_during_a_match_waits_for_its_end_through_a_cut() {
     let mut client = Client::seated(0);
-    client.session.queue("duel", 1, "");
+    client.session.queue("duel", 1, "", "");
     client.reconnect(0, 0);
     client.assert_sent(&[]);
     client.hear(&[Ended { match_id: "m", ending: Ending::Gone }]);
@@ -258,7 +261,7 @@ fn leaving_while_disconnected_is_said_on_return_and_the_next_ticket_follows() {
     let mut client = Client::seated(0);
     client.cut();
     client.session.leave();
-    client.session.queue("duel", 1, "");
+    client.session.queue("duel", 1, "", "");
     assert_eq!(client.session.send(0, &[], 0.0), Err(SendError::NotPlaying));
     for _ in 0..2 {
         client.reconnect(0, 0);
@@ -307,4 +310,43 @@ proptest! {
             prop_assert!((0.0..=1.0).contains(&share));
         }
     }
+}
+
+fn request(number: u32) -> Vec<u8> {
+    codec::encode(&ClientMessage::Request { number, json: "\"start\"" })
+}
+
+fn transmitted(client: &mut Client) -> Vec<Vec<u8>> {
+    let ping = codec::encode(&ClientMessage::Ping);
+    std::iter::from_fn(|| client.session.poll_transmit())
+        .filter(|message| *message != ping)
+        .collect()
+}
+
+#[test]
+fn a_request_is_sent_again_until_it_is_answered_and_answered_once() {
+    let mut client = Client::signed_in();
+    let asked = client.session.request("\"start\"").unwrap();
+    assert_eq!(transmitted(&mut client), [request(1)]);
+    client.session.handle_close(client.now_ms);
+    client.connect();
+    client.hear(&[WELCOME]);
+    assert_eq!(transmitted(&mut client), [request(1)]);
+    client.events();
+    client.hear(&[(); 2].map(|()| ServerMessage::Answer { number: 1, json: "null" }));
+    assert!(matches!(client.events()[..], [Event::Answered { request, .. }] if request == asked));
+}
+
+#[test]
+fn a_request_that_a_match_overtakes_is_refused_and_one_made_in_it_waits_for_its_end() {
+    let mut client = Client::signed_in();
+    client.session.request("\"start\"").unwrap();
+    transmitted(&mut client);
+    client.hear(&[seated("m", 0, 0)]);
+    let is_refusal = |event: &Event| matches!(event, Event::RequestRefused { code, .. } if code == code::IN_MATCH);
+    assert!(client.events().iter().any(is_refusal));
+    client.session.request("\"start\"").unwrap();
+    assert!(transmitted(&mut client).is_empty());
+    client.hear(&[Ended { match_id: "m", ending: Ending::Left }]);
+    assert_eq!(transmitted(&mut client), [request(2)]);
 }

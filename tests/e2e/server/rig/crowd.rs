@@ -66,7 +66,7 @@ impl Crowd {
         for (player, book) in books.iter_mut().enumerate() {
             let sent = book.hashes.len();
             if !book.is_seated && !book.is_queued && !*is_leaving {
-                fleet.act(player, |session, _| session.queue("tally", book.version, ""));
+                fleet.act(player, |session, _| session.queue("tally", book.version, "", ""));
                 book.is_queued = true;
             } else if book.is_seated
                 && sent < (TARGET as usize).min(book.acknowledged + MOST_IN_FLIGHT)

@@ -24,14 +24,7 @@ async fn require_token(
     request: Request,
     next: Next,
 ) -> Response {
-    let credentials = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    let given = credentials
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token);
-    if given
+    if super::bearer_token(request.headers())
         .zip(server.admin_token.as_ref())
         .is_some_and(|(given, token)| given.as_bytes().ct_eq(token.as_bytes()).into())
     {

@@ -2,77 +2,30 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::ConnectInfo;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, ToSocketAddrs};
-use tokio_rustls::TlsAcceptor;
+
+use super::Tls;
+use crate::server::Server;
+use crate::server::addresses::{Census, Source};
 
 /// Enough for thousands of players who all come back at once.
 const BACKLOG: u32 = 8192;
-const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
+/// Sockets past the limit that may still be accepted, to hear why they are refused.
+const GRACE_SOCKETS: usize = 100;
 
 /// A bound socket, for [`Server::serve`](crate::server::Server::serve).
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     tls: Option<Tls>,
-}
-
-/// A certificate and its key.
-#[derive(Clone)]
-pub struct Tls(TlsAcceptor);
-
-/// A certificate or key that cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot use `{}` as {role}: {cause}", path.display())]
-pub struct TlsError {
-    path: PathBuf,
-    role: &'static str,
-    cause: String,
-}
-
-impl Tls {
-    /// Reads a certificate chain and its private key.
-    pub fn from_pem_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Tls, TlsError> {
-        let bad_chain = |cause: String| TlsError {
-            path: chain.as_ref().into(),
-            role: "a TLS certificate",
-            cause,
-        };
-        let bad_key = |cause: String| TlsError {
-            path: key.as_ref().into(),
-            role: "the certificate's key",
-            cause,
-        };
-        let certificates =
-            CertificateDer::pem_file_iter(&chain).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let certificates = certificates.map_err(|error| bad_chain(error.to_string()))?;
-        if certificates.is_empty() {
-            return Err(bad_chain("it has no PEM certificate".into()));
-        }
-        let private =
-            PrivateKeyDer::from_pem_file(&key).map_err(|error| bad_key(error.to_string()))?;
-        #[allow(
-            deprecated,
-            reason = "it lacks post-quantum key exchange, but builds anywhere in seconds"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        let config = rustls::ServerConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| {
-                builder.with_no_client_auth().with_single_cert(certificates, private)
-            })
-            .map_err(|error| bad_key(error.to_string()))?;
-        Ok(Tls(Arc::new(config).into()))
-    }
 }
 
 impl Listener {
@@ -103,10 +56,15 @@ impl Listener {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
-    pub(crate) async fn serve(self, router: axum::Router) {
+    pub(crate) async fn serve(mut self, server: &Server) {
+        let (router, shared, census) = (server.router(), &server.0.shared, Census::default());
+        let limit = shared.limits.handshake;
+        let [most, most_per_source] =
+            [shared.limits.connections, shared.limits.connections_per_address]
+                .map(|most| most.saturating_add(GRACE_SOCKETS));
         loop {
-            let stream = match self.socket.accept().await {
-                Ok((stream, _)) => stream,
+            let (stream, peer) = match self.socket.accept().await {
+                Ok(accepted) => accepted,
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
                 Err(error) => {
                     // Most likely there are no file descriptors left, which takes time to change.
@@ -115,18 +73,24 @@ impl Listener {
                     continue;
                 }
             };
+            // A socket counts here until it closes or becomes a WebSocket.
+            let source = Source::of(Some(peer.ip()).filter(|peer| !shared.proxies.contains(*peer)));
+            let Ok(admitted) = census.admit(source, most, most_per_source) else { continue };
             stream.set_nodelay(true).ok();
-            let router = router.clone();
-            match self.tls.clone() {
-                None => tokio::spawn(serve_http(stream, router)),
-                Some(Tls(acceptor)) => tokio::spawn(async move {
-                    if let Ok(Ok(stream)) =
-                        tokio::time::timeout(HANDSHAKE_LIMIT, acceptor.accept(stream)).await
-                    {
-                        serve_http(stream, router).await;
+            let (router, acceptor) = (router.clone(), self.tls.as_mut().map(Tls::current));
+            tokio::spawn(async move {
+                match acceptor {
+                    None => serve_http(stream, peer, router, limit).await,
+                    Some(acceptor) => {
+                        if let Ok(Ok(stream)) =
+                            tokio::time::timeout(limit, acceptor.accept(stream)).await
+                        {
+                            Box::pin(serve_http(stream, peer, router, limit)).await;
+                        }
                     }
-                }),
-            };
+                }
+                drop(admitted);
+            });
         }
     }
 }
@@ -134,13 +98,17 @@ impl Listener {
 /// hyper directly, because `axum::serve` wraps the socket in a type that cannot be taken apart.
 async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: SocketAddr,
     router: axum::Router,
+    limit: Duration,
 ) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: hyper::Request<_>| {
+        request.extensions_mut().insert(ConnectInfo(peer));
+        router.call(request)
+    });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_LIMIT).max_buf_size(64 << 10);
+    http.timer(TokioTimer::new()).header_read_timeout(limit).max_buf_size(64 << 10);
     // A client that breaks off is nothing to report.
-    http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
-        .with_upgrades()
-        .await
-        .ok();
+    http.serve_connection(TokioIo::new(stream), service).with_upgrades().await.ok();
 }

@@ -4,19 +4,23 @@ mod admin;
 mod downloads;
 mod files;
 mod listener;
+mod players;
+mod tls;
 mod upgrade;
 
 pub(super) use downloads::Downloads;
-pub use listener::{Listener, Tls, TlsError};
+pub use listener::Listener;
+pub use tls::{Tls, TlsError};
 
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::Ordering::Relaxed;
 
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::Router;
+use axum::extract::{ConnectInfo, FromRequestParts, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::get;
-use axum::{Json, Router};
-use serde_json::json;
 
 use super::Server;
 
@@ -24,7 +28,7 @@ pub(super) fn router(server: Server) -> Router {
     Router::new()
         .route("/", get(files::lobby_page))
         .route("/web/{*path}", get(files::lobby_file))
-        .route("/api/games", get(games))
+        .nest("/api", players::router())
         .route("/games/{game}/{version}/{*path}", get(files::for_players))
         .route("/ws", get(upgrade::websocket))
         .route("/healthz", get(health))
@@ -33,27 +37,23 @@ pub(super) fn router(server: Server) -> Router {
         .with_state(server)
 }
 
-/// What the lobby lists.
-async fn games(State(server): State<Server>) -> impl IntoResponse {
-    let registry = server.registry();
-    let offered = registry.games().into_iter().filter_map(|game| registry.offered(&game));
-    let games = offered.map(|module| {
-        let manifest = module.manifest();
-        json!({
-            "gameId": manifest.game_id,
-            "version": manifest.version,
-            "title": manifest.title,
-            "description": manifest.description,
-            "playerCount": manifest.player_count,
-            "tickRateHz": manifest.tick_rate_hz,
-            "aiFallbackSeconds": module.ai_fallback().map(|wait| wait.as_secs()),
-            "icon": manifest.icon,
-        })
-    });
-    let keys: Vec<String> =
-        registry.trusted().iter().map(|key| hex::encode(key.to_bytes())).collect();
-    let list = json!({ "frameworkVersion": xworld_shared::FRAMEWORK_VERSION, "keys": keys, "games": games.collect::<Vec<_>>() });
-    ([(header::CACHE_CONTROL, "no-store")], Json(list))
+/// Where a request comes from, behind any trusted proxies.
+struct ClientAddress(Option<IpAddr>);
+
+impl FromRequestParts<Server> for ClientAddress {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, Infallible> {
+        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
+        Ok(ClientAddress(
+            peer.map(|peer| server.0.shared.proxies.client(peer.ip(), &parts.headers)),
+        ))
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
 async fn health(State(Server(server)): State<Server>) -> (StatusCode, &'static str) {
@@ -66,7 +66,7 @@ async fn health(State(Server(server)): State<Server>) -> (StatusCode, &'static s
 
 async fn readiness(State(Server(server)): State<Server>) -> (StatusCode, String) {
     let stopped = server.shared.stopped.load(Relaxed).then(|| "the server has stopped".into());
-    match stopped.or(server.shared.refusal().map(|(_, reason)| reason)) {
+    match stopped.or(server.shared.refusal().map(|refusal| refusal.reason.into())) {
         Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),
         None => (StatusCode::OK, "ok".into()),
     }

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -11,13 +12,24 @@ use axum::response::{IntoResponse, Response};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use tokio_rustls::server::TlsStream;
+use xworld_shared::wire::code;
 
-use crate::server::net::{Connection, Tcp, Transport};
+use super::ClientAddress;
+use crate::server::addresses::{Crowded, Source};
+use crate::server::net::{Connection, Farewell, Tcp, Transport};
 use crate::server::{Server, lobby};
+
+/// How many may be hearing at once, and from one source, why they are refused. A browser shows its
+/// page nothing of an HTTP status, so that is said over the WebSocket.
+const MOST_REFUSED: [usize; 2] = [1000, 100];
+/// For the refusal to arrive before the socket is reset.
+const LINGER: Duration = Duration::from_secs(1);
 
 pub(super) async fn websocket(
     State(Server(server)): State<Server>,
+    ClientAddress(address): ClientAddress,
     mut request: Request,
 ) -> Response {
     let response =
@@ -25,18 +37,41 @@ pub(super) async fn websocket(
             Ok(response) => response,
             Err(error) => return (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
         };
-    let shared = &server.shared;
-    if shared.stopped.load(Relaxed) || shared.connections.get() >= shared.limits.connections {
+    let (shared, source) = (&server.shared, Source::of(address));
+    let entry = match shared.connections.admit(
+        source,
+        shared.limits.connections,
+        shared.limits.connections_per_address,
+    ) {
+        Ok(admitted) => Some((admitted, None)),
+        Err(crowded) => server
+            .refused
+            .admit(source, MOST_REFUSED[0], MOST_REFUSED[1])
+            .ok()
+            .map(|admitted| (admitted, Some(crowded))),
+    };
+    let Some((admitted, crowded)) = entry.filter(|_| !shared.stopped.load(Relaxed)) else {
         return (StatusCode::SERVICE_UNAVAILABLE, "the server takes no more connections")
             .into_response();
-    }
-    let (counted, upgrade) = (shared.connections.add(), hyper::upgrade::on(&mut request));
+    };
+    let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
-        if let Ok(Ok((transport, early))) = upgrade.await.map(take_over) {
-            let connection = Connection::new(transport, early, counted, server.shared.now_us());
-            server
-                .lobby
-                .send(lobby::Mail::Accepted(connection.into(), tokio::runtime::Handle::current()));
+        let Ok(Ok((transport, early))) = upgrade.await.map(take_over) else { return };
+        let mut connection =
+            Box::new(Connection::new(transport, early, address, admitted, &server.shared));
+        let farewell = match crowded {
+            None => return server.lobby.send(lobby::Mail::Accepted(connection, Handle::current())),
+            Some(Crowded::Server) => {
+                Farewell::Retry(code::BUSY, "the server takes no more connections")
+            }
+            Some(Crowded::Source) => Farewell::Retry(
+                code::TOO_MANY_CONNECTIONS,
+                "too many connections come from your address",
+            ),
+        };
+        if connection.take_leave(farewell) {
+            tokio::time::sleep(LINGER).await;
+            connection.linger();
         }
     });
     response

@@ -5,36 +5,31 @@ use std::sync::Arc;
 use xworld_shared::codec;
 use xworld_shared::wire::{ClientMessage, Ending, PROTOCOL_VERSION, ServerMessage, code};
 
-use super::{Addressee, Lobby, Mail, Stage, Venue};
-use crate::server::auth::{AuthError, Credentials, Identity};
+use super::{Addressee, Lobby, MOST_LOOK_UPS, Mail, Stage};
+use crate::server::addresses::Source;
+use crate::server::auth::Entry;
 use crate::server::net::{Connection, Farewell, Key, Session};
-use crate::server::tables;
+use crate::server::refusal::Refusal;
+use crate::server::{AuthError, Credentials, Identity, tables};
 use crate::storage::StorageError;
 
-const SIGN_IN_LIMIT_US: u64 = 10_000_000;
-/// A look-up outlives its connection, so reconnecting clients could pile them on hung storage.
-const MOST_LOOK_UPS: usize = 10_000;
+pub(super) const OVERDUE: Farewell = Farewell::Retry(code::TOO_SLOW, "signing in took too long");
 const NO_RESULT: Farewell =
     Farewell::Retry(code::STORAGE, "the match's result cannot be read just now");
+const TOO_MANY_GUESTS: Farewell =
+    Farewell::Retry(code::TOO_MANY_GUESTS, "too many new guests come from your address");
 
-impl Stage {
-    pub(super) fn is_overdue(&self, now_us: u64) -> bool {
-        match self {
+impl Lobby {
+    pub(super) fn is_overdue(&self, stage: &Stage) -> bool {
+        match stage {
             Stage::Greeting { since_us, .. } | Stage::Authenticating { since_us, .. } => {
-                now_us > since_us + SIGN_IN_LIMIT_US
+                u128::from(self.now_us - since_us) > self.shared.limits.handshake.as_micros()
             }
             Stage::SignedIn(_) => false,
         }
     }
-}
 
-impl Lobby {
-    pub(super) fn hello(
-        &mut self,
-        key: Key,
-        bytes: &[u8],
-        now_us: u64,
-    ) -> Result<(), Farewell<'static>> {
+    pub(super) fn hello(&mut self, key: Key, bytes: &[u8]) -> Result<(), Farewell<'static>> {
         match codec::take(&mut &*bytes) {
             Ok((0u32, PROTOCOL_VERSION)) => {}
             Ok((0, _)) => {
@@ -48,28 +43,34 @@ impl Lobby {
         let Ok(ClientMessage::Hello { name, token, resume, .. }) = codec::decode(bytes) else {
             return Err(Farewell::MALFORMED);
         };
-        let credentials = Credentials { token: token.into(), name: name.into() };
-        let Some(authenticator) = &self.authenticator else {
-            let (identity, token) =
-                self.guests.sign_in(credentials, crate::random().map_err(|_| Farewell::Lost)?);
-            self.welcome(key, identity, &token, resume, now_us);
-            return Ok(());
-        };
-        let (addressee, lobby, authenticator) =
-            (self.addressee(key), self.mailbox.address.clone(), authenticator.clone());
-        let stage = &mut self.connections[key].state.stage;
-        if let Stage::Greeting { since_us, runtime } = stage {
-            runtime.spawn(async move {
-                let limit = std::time::Duration::from_micros(SIGN_IN_LIMIT_US);
-                if let Ok(verdict) = tokio::time::timeout(limit, authenticator(credentials)).await {
-                    lobby.send(Mail::Authenticated(addressee, verdict));
+        let (shared, address) = (self.shared.clone(), self.connections[key].connection.address);
+        match shared.gate.examine(Credentials { token: token.into(), name: name.into(), address }) {
+            Entry::Guest(identity) => self.welcome(key, identity, token, resume),
+            Entry::Stranger(guests) => {
+                if Source::of(address)
+                    .is_some_and(|source| !self.new_guests.spend(source, self.now_us))
+                {
+                    return Err(TOO_MANY_GUESTS);
                 }
-            });
-            *stage = Stage::Authenticating {
-                since_us: *since_us,
-                token: token.into(),
-                resume: resume.into(),
-            };
+                let (identity, token) = guests.create(self.random(), name);
+                self.welcome(key, identity, &token, resume);
+            }
+            Entry::Account(verdict) => {
+                let (addressee, lobby) = (self.addressee(key), self.mailbox.address.clone());
+                let stage = &mut self.connections[key].state.stage;
+                let Stage::Greeting { since_us, runtime } = stage else { return Ok(()) };
+                let limit = shared.limits.handshake;
+                runtime.spawn(async move {
+                    if let Ok(verdict) = tokio::time::timeout(limit, verdict).await {
+                        lobby.send(Mail::Authenticated(addressee, verdict));
+                    }
+                });
+                *stage = Stage::Authenticating {
+                    since_us: *since_us,
+                    token: token.into(),
+                    resume: resume.into(),
+                };
+            }
         }
         Ok(())
     }
@@ -78,7 +79,6 @@ impl Lobby {
         &mut self,
         addressee: Addressee,
         verdict: Result<Identity, AuthError>,
-        now_us: u64,
     ) {
         let Some(key) = self.find(addressee) else { return };
         let Stage::Authenticating { token, resume, .. } = &mut self.connections[key].state.stage
@@ -86,78 +86,71 @@ impl Lobby {
             return;
         };
         let (token, resume) = (std::mem::take(token), std::mem::take(resume));
-        match verdict {
-            Ok(identity) if identity.id.is_empty() => {
-                self.lose(
-                    key,
-                    Farewell::Final(
-                        code::UNAUTHORIZED,
-                        "the server's authenticator gave no account id",
-                    ),
-                    now_us,
-                );
+        match verdict.map_err(Refusal::from) {
+            Ok(identity) => self.welcome(key, identity, &token, &resume),
+            Err(Refusal { code: code @ code::UNAUTHORIZED, reason, .. }) => {
+                self.lose(key, Farewell::Final(code, &reason))
             }
-            Ok(identity) => self.welcome(key, identity.with_clean_name(), &token, &resume, now_us),
-            Err(AuthError::Denied(reason)) => {
-                self.lose(key, Farewell::Final(code::UNAUTHORIZED, &reason), now_us)
-            }
-            Err(AuthError::Unavailable(reason)) => {
-                self.lose(key, Farewell::Retry(code::BUSY, &reason), now_us)
-            }
+            Err(Refusal { code, reason, .. }) => self.lose(key, Farewell::Retry(code, &reason)),
         }
     }
 
-    fn welcome(&mut self, key: Key, identity: Identity, token: &str, resume: &str, now_us: u64) {
-        let (identity, seated) =
-            (Arc::new(identity.clone()), self.seats.contains_key(&identity.id));
-        self.connections.say(
-            key,
-            &ServerMessage::Welcome { player: &identity.id, name: &identity.name, token, seated },
-        );
-        self.stamps += 1;
+    fn welcome(&mut self, key: Key, identity: Identity, token: &str, resume: &str) {
+        let identity = Arc::new(identity);
+        let Identity { id: player, name, .. } = &*identity;
+        let (seated, in_waiting_room) =
+            (self.seats.contains_key(player), self.waiting.of_player(player).is_some());
+        self.connections
+            .say(key, &ServerMessage::Welcome { player, name, token, seated, in_waiting_room });
         let slot = &mut self.connections[key];
         slot.connection.session = Some(Session {
             identity: identity.clone(),
-            serial: self.stamps,
+            // By when it connected. A socket that its client has given up can be the later to pass
+            // a slow authenticator.
+            serial: slot.state.stamp,
+            requests_paid_until_us: 0,
             _counted: self.shared.sessions.add(),
         });
         slot.state.stage = Stage::SignedIn(identity.clone());
-        self.place(key, &identity.id, resume, now_us);
+        self.place(key, player, resume);
     }
 
     /// A connection is back from a room thread. Unless it is empty, it wants news of `resume`.
-    pub(super) fn take_back(&mut self, connection: Connection, resume: &str, now_us: u64) {
+    pub(super) fn take_back(&mut self, connection: Connection, resume: &str) {
         let Some(identity) = connection.session.as_ref().map(|session| session.identity.clone())
         else {
             return;
         };
         let key = self.insert(connection, Stage::SignedIn(identity.clone()));
-        self.place(key, &identity.id, resume, now_us);
-        self.read(key, false, now_us);
+        self.place(key, &identity.id, resume);
+        self.read(key, false);
     }
 
-    fn place(&mut self, key: Key, player: &str, resume: &str, now_us: u64) {
+    fn place(&mut self, key: Key, player: &str, resume: &str) {
         if let Some(&other) = self.present.get(player) {
             if self.connections[other].connection.serial()
                 > self.connections[key].connection.serial()
             {
-                return self.lose(key, Farewell::REPLACED, now_us);
+                return self.lose(key, Farewell::REPLACED);
             }
-            self.lose(other, Farewell::REPLACED, now_us);
+            self.lose(other, Farewell::REPLACED);
         }
         self.present.insert(player.into(), key);
-        match self.seats.get(player).cloned() {
-            Some((match_id, seat)) => {
-                if let Some(&Venue { thread, has_started: true }) = self.matches.get(&match_id) {
-                    let connection = self.remove(key).into();
-                    self.threads[thread].send(tables::Mail::Attach { match_id, seat, connection });
+        self.locate(player);
+        match self.seats.get(player) {
+            Some(place) => {
+                if let Some(thread) = place.thread {
+                    let (match_id, connection) = (place.match_id.clone(), self.remove(key).into());
+                    self.threads[thread].send(tables::Mail::Attach { match_id, connection });
+                } else if !resume.is_empty() && resume != place.match_id {
+                    self.tell_ending(self.addressee(key), resume, Ok(Ending::Left));
                 }
             }
             None if resume.is_empty() => {}
             None if self.matches.contains_key(resume) => {
-                self.tell_ending(self.addressee(key), resume, Ok(Ending::Left), now_us)
+                self.tell_ending(self.addressee(key), resume, Ok(Ending::Left))
             }
-            None if self.look_ups >= MOST_LOOK_UPS => self.lose(key, NO_RESULT, now_us),
+            None if self.look_ups >= MOST_LOOK_UPS => self.lose(key, NO_RESULT),
             None => self.look_up(key, player.into(), resume.into()),
         }
     }
@@ -167,8 +160,7 @@ impl Lobby {
         let (addressee, lobby) = (self.addressee(key), self.mailbox.address.clone());
         self.clerk.ask(move |storage| {
             let ending = storage.result(&match_id).map(|result| {
-                let own =
-                    result.filter(|result| result.players.iter().any(|seated| seated.id == player));
+                let own = result.filter(|result| result.seat_of(&player).is_some());
                 own.map_or(Ending::Gone, |result| result.ending())
             });
             lobby.send(Mail::Found { addressee, match_id, ending });
@@ -180,14 +172,13 @@ impl Lobby {
         addressee: Addressee,
         match_id: &str,
         ending: Result<Ending, StorageError>,
-        now_us: u64,
     ) {
         let Some(key) = self.find(addressee) else { return };
         match ending {
             Ok(ending) => self.connections.say(key, &ServerMessage::Ended { match_id, ending }),
             Err(error) => {
                 tracing::error!(%error, "cannot read a result");
-                self.lose(key, NO_RESULT, now_us);
+                self.lose(key, NO_RESULT);
             }
         }
     }

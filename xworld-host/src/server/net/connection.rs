@@ -2,6 +2,7 @@
 //! whichever thread has the player's room.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
@@ -10,17 +11,15 @@ use xworld_shared::wire::{ServerMessage, code};
 
 use super::Transport;
 use super::frames::{self, BadFrame, Decoder, Frame, HEADER_BYTES};
-use crate::server::auth::Identity;
-use crate::server::shared::Counted;
+use crate::server::addresses::Admitted;
+use crate::server::shared::{Counted, Shared};
+use crate::server::{Identity, Rate};
 
 const READ_BYTES: usize = 1024;
 const LARGEST_KEPT_BUFFER_BYTES: usize = 8 << 10;
 /// A client that has not read this much is disconnected. It can resume.
 const MOST_BACKLOG_BYTES: usize = 4 << 20;
 
-/// A client may send 300 frames a second, after a burst of 600.
-const FRAME_COST_US: u64 = 1_000_000 / 300;
-const BURST_US: u64 = 600 * FRAME_COST_US;
 /// Each this many bytes count as one more frame, since inputs end up on the disk.
 const BYTES_PER_FRAME_COST: usize = 4096;
 
@@ -32,11 +31,12 @@ pub(crate) struct Connection {
     /// Frames that the socket has not taken yet.
     backlog: Vec<u8>,
     blocked: bool,
-    /// When the frames so far would have been allowed, one by one.
+    rate: Rate,
     paid_until_us: u64,
     pub heard_us: u64,
     pub session: Option<Session>,
-    _counted: Counted,
+    pub address: Option<IpAddr>,
+    _admitted: Admitted,
 }
 
 /// Memory for reading, which all of a thread's connections share so that it stays in the cache.
@@ -56,6 +56,8 @@ pub(crate) struct Session {
     pub identity: Arc<Identity>,
     /// Of two connections of one player, the one with the higher serial stays.
     pub serial: u64,
+    /// Under [`Limits::requests`](crate::server::Limits::requests).
+    pub requests_paid_until_us: u64,
     pub _counted: Counted,
 }
 
@@ -73,24 +75,33 @@ pub(crate) enum Farewell<'a> {
 impl Farewell<'static> {
     pub const MALFORMED: Self = Farewell::Final(code::BAD_MESSAGE, "a message was malformed");
     const TOO_LARGE: Self = Farewell::Final(code::TOO_LARGE, "a message was longer than 16 KiB");
-    const TOO_FAST: Self = Farewell::Retry(code::TOO_FAST, "more than 300 messages a second");
+    const TOO_FAST: Self = Farewell::Retry(code::TOO_FAST, "messages are coming too fast");
     pub const REPLACED: Self = Farewell::Final(code::REPLACED, "you signed in somewhere else");
     pub const STOPPING: Self = Farewell::Retry(code::SHUTTING_DOWN, "the server is restarting");
 }
 
 impl Connection {
     /// `early` is what arrived behind the HTTP upgrade.
-    pub fn new(transport: Transport, early: Vec<u8>, counted: Counted, now_us: u64) -> Connection {
+    pub fn new(
+        transport: Transport,
+        early: Vec<u8>,
+        address: Option<IpAddr>,
+        admitted: Admitted,
+        shared: &Shared,
+    ) -> Connection {
+        let now_us = shared.now_us();
         Connection {
             transport,
             decoder: Decoder::starting_with(early),
             staged: Vec::new(),
             backlog: Vec::new(),
             blocked: false,
+            rate: shared.limits.messages,
             paid_until_us: now_us,
             heard_us: now_us,
             session: None,
-            _counted: counted,
+            address,
+            _admitted: admitted,
         }
     }
 
@@ -110,11 +121,12 @@ impl Connection {
     ) -> Result<Option<&'a [u8]>, Farewell<'static>> {
         while let Some(frame) = self.read_frame(scratch)? {
             let message = &scratch.payload;
-            let cost_us = FRAME_COST_US * (1 + message.len() / BYTES_PER_FRAME_COST) as u64;
-            (self.heard_us, self.paid_until_us) =
-                (now_us, self.paid_until_us.max(now_us) + cost_us);
+            let cost = 1 + (message.len() / BYTES_PER_FRAME_COST) as u64;
+            if !self.rate.spend(&mut self.paid_until_us, cost, now_us) {
+                return Err(Farewell::TOO_FAST);
+            }
+            self.heard_us = now_us;
             match frame {
-                _ if self.paid_until_us > now_us + BURST_US => return Err(Farewell::TOO_FAST),
                 Frame::Message => return Ok(Some(&scratch.payload)),
                 Frame::Ping => self.control(Control::Pong, message),
                 Frame::Close => {

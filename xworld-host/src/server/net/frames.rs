@@ -54,7 +54,7 @@ impl Decoder {
             self.unread.extend_from_slice(&fresh[taken.map_or(0, |(_, len)| len)..]);
             return Ok(taken.map(|(frame, _)| frame));
         }
-        self.unread.extend_from_slice(fresh);
+        extend(&mut self.unread, fresh);
         let Some((frame, len)) = take(&self.unread, &mut self.fragments, payload)? else {
             return Ok(None);
         };
@@ -64,6 +64,15 @@ impl Decoder {
         }
         Ok(Some(frame))
     }
+}
+
+/// Grows by doubling, but not past what the longest message needs.
+fn extend(buffer: &mut Vec<u8>, bytes: &[u8]) {
+    if buffer.capacity() < buffer.len() + bytes.len() {
+        let doubled = (2 * buffer.capacity()).min(MAX_CLIENT_MESSAGE_BYTES);
+        buffer.reserve_exact(bytes.len().max(doubled.saturating_sub(buffer.len())));
+    }
+    buffer.extend_from_slice(bytes);
 }
 
 /// The frame at the front of `bytes`, and its length.
@@ -92,6 +101,7 @@ fn take(
     let (start, len) = (cursor.position() as usize, len as usize);
     let Some(masked) = bytes[start..].get(..len) else { return Ok(None) };
     payload.clear();
+    payload.reserve_exact(len);
     payload.extend(masked.iter().enumerate().map(|(at, byte)| byte ^ mask[at % 4]));
     let frame = match header.opcode {
         OpCode::Control(Control::Ping) => Frame::Ping,
@@ -99,12 +109,13 @@ fn take(
         OpCode::Control(_) => Frame::Nothing,
         OpCode::Data(_) if header.is_final => {
             if let Some(earlier) = fragments.take() {
+                payload.reserve_exact(earlier.len());
                 payload.splice(..0, earlier);
             }
             Frame::Message
         }
         OpCode::Data(_) => {
-            fragments.get_or_insert_default().extend_from_slice(payload);
+            extend(fragments.get_or_insert_default(), payload);
             Frame::Nothing
         }
     };

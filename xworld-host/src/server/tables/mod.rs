@@ -8,7 +8,8 @@ mod gauge;
 mod scribe;
 mod seating;
 
-pub(crate) use scribe::Scribe;
+pub(crate) use scribe::{Scribe, Writing, Written};
+pub(crate) use seating::MATCH_OVER;
 
 use std::io;
 use std::sync::Arc;
@@ -17,17 +18,16 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use mio::{Events, Token};
-use xworld_shared::Seat;
+use xworld_shared::Player;
 
 use super::clerk::Clerk;
 use super::lobby;
 use super::net::{Address, Connection, Connections, Farewell, MAIL, Mailbox};
 use super::shared::Shared;
 use crate::rooms::{FIRST_WORKER_TOKEN, NewRoom, Notice, Pace, Parcel, RoomKey, Rooms};
-use crate::storage::{Commit, MatchResult};
+use crate::storage::{Commit, MatchResult, Saved};
 use crate::{Module, os};
 use gauge::Gauge;
-use scribe::{Writing, Written};
 use seating::Seating;
 
 pub(crate) const PACE: Pace = Pace { slot_us: 5000, most_unconfirmed_ticks: 3 };
@@ -38,12 +38,17 @@ const JOURNAL_PATIENCE_US: u64 = 500_000;
 const STOP_LIMIT_US: u64 = 3_000_000;
 
 pub(crate) enum Mail {
-    /// A new match, with the connections of those of its players who have one.
-    Open(Box<NewRoom>, Vec<(Seat, Connection)>),
+    /// A new match, with its players' connections, by seat.
+    Open(Box<NewRoom>, Vec<Option<Connection>>),
+    /// A late joiner.
+    Join {
+        match_id: String,
+        joiner: Box<(Player, Saved)>,
+        connection: Option<Box<Connection>>,
+    },
     /// A player is back.
     Attach {
         match_id: String,
-        seat: Seat,
         connection: Box<Connection>,
     },
     Written(Written),
@@ -121,7 +126,7 @@ impl RoomThread {
             let now_us = self.shared.now_us();
             for event in &events {
                 match event.token() {
-                    MAIL => self.read_mail(now_us),
+                    MAIL => drop(self.read_mail(usize::MAX, now_us)),
                     ALARM => self.alarm_us = None,
                     token if token.0 >= FIRST_WORKER_TOKEN => {
                         self.seating.rooms.handle_worker(token)
@@ -129,24 +134,26 @@ impl RoomThread {
                     token => self.read(token.0, event.is_read_closed(), now_us),
                 }
             }
-            if self.stop_by_us.is_none() {
-                self.advance_rooms(now_us);
-                self.seating.sweep(now_us);
-            }
-            if self.may_flush(now_us) {
-                self.seating.rooms.flush();
-                self.next_flush_us = self
-                    .gauge
-                    .pace_us()
-                    .map_or(0, |pace_us| (now_us + 1).next_multiple_of(pace_us));
-            }
-            self.journal(now_us);
-            self.seating.flush(now_us);
+            self.work(now_us);
             if let Some(busy) = self.gauge.read(now_us) {
                 *self.shared.loads[self.index].busy.lock() = (busy, self.seating.rooms.len());
             }
         }
         self.seating.connections.close_all(Farewell::STOPPING);
+    }
+
+    fn work(&mut self, now_us: u64) {
+        if self.stop_by_us.is_none() {
+            self.advance_rooms(now_us);
+            self.seating.sweep(now_us);
+        }
+        if self.may_flush(now_us) {
+            self.seating.rooms.flush();
+            self.next_flush_us =
+                self.gauge.pace_us().map_or(0, |pace_us| (now_us + 1).next_multiple_of(pace_us));
+        }
+        self.journal(now_us);
+        self.seating.flush(now_us);
     }
 
     fn is_done(&self) -> bool {
@@ -212,18 +219,29 @@ impl RoomThread {
         }
     }
 
-    fn read_mail(&mut self, now_us: u64) {
+    /// Gives how much it took.
+    fn read_mail(&mut self, most: usize, now_us: u64) -> usize {
         for key in self.seating.connections.take_woken() {
             self.read(key, false, now_us);
         }
-        while let Ok(mail) = self.mailbox.receiver.try_recv() {
+        let mut taken = 0;
+        while taken < most
+            && let Ok(mail) = self.mailbox.receiver.try_recv()
+        {
+            taken += 1;
             match mail {
                 Mail::Open(new, connections) => {
                     self.shared.loads[self.index].matches_started.fetch_add(1, Relaxed);
                     self.seating.open(*new, connections, now_us);
                 }
-                Mail::Attach { match_id, seat, connection } => {
-                    self.seating.attach(match_id, seat, *connection, now_us)
+                Mail::Join { match_id, joiner, connection } => self.seating.join(
+                    match_id,
+                    *joiner,
+                    connection.map(|connection| *connection),
+                    now_us,
+                ),
+                Mail::Attach { match_id, connection } => {
+                    self.seating.attach(match_id, *connection, now_us)
                 }
                 Mail::Written(Written { records, wants_carry_over, replaced }) => {
                     (self.parcel.journal, self.writing_since_us) = (records, None);
@@ -244,6 +262,7 @@ impl RoomThread {
                 }
             }
         }
+        taken
     }
 
     fn advance_rooms(&mut self, now_us: u64) {
@@ -286,12 +305,53 @@ impl RoomThread {
                 Notice::Chapter(chapter) => self.clerk.store_chapter(chapter),
                 Notice::Finished(room, finished) => {
                     self.committing += 1;
+                    self.seating.note_ending(room);
                     self.clerk.commit(finished, room, self.mailbox.address.clone());
                 }
                 Notice::Closed(room, result) => self.seating.clear_table(room, &result),
                 Notice::Left(room, seat) => self.seating.show_out(room, seat),
-                Notice::Patched(patched) => self.shared.note_patched(*patched),
+                Notice::Patched(patched) => {
+                    self.seating.note_patched(&patched);
+                    self.shared.note_patched(*patched)
+                }
             }
         }
+    }
+}
+
+/// The thread's cycle, in pieces.
+#[cfg(feature = "simulation")]
+impl RoomThread {
+    /// Says whether there was anything to do, or is now.
+    pub fn turn(&mut self, most_mail: usize) -> bool {
+        let now_us = self.shared.now_us();
+        let taken = self.read_mail(most_mail, now_us);
+        self.work(now_us);
+        taken > 0 || self.writing_since_us.is_none() && self.seating.rooms.has_parcel()
+    }
+
+    /// Blocks until the workers have answered, and says whether any had a batch.
+    pub fn await_workers(&mut self) -> bool {
+        let (had_batch, mut events) =
+            (self.seating.rooms.awaits_worker(), Events::with_capacity(16));
+        while self.seating.rooms.awaits_worker() {
+            self.mailbox.wait(&mut events, None);
+            let tokens = events.iter().map(|event| event.token());
+            tokens
+                .filter(|token| token.0 >= FIRST_WORKER_TOKEN)
+                .for_each(|token| self.seating.rooms.handle_worker(token));
+        }
+        had_batch
+    }
+
+    pub fn people(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.seating.rooms.people()
+    }
+
+    pub fn holdings(&self) -> [(&'static str, usize); 2] {
+        [
+            ("rooms", self.seating.rooms.len()),
+            ("seated connections", self.seating.connections.iter().count()),
+        ]
     }
 }

@@ -4,14 +4,19 @@ use std::collections::{HashMap, VecDeque};
 
 use xworld_shared::wire::{
     ClientMessage, Ending, MAX_INPUT_BYTES, MAX_UNACKNOWLEDGED_INPUTS, MatchInfo, Presence,
-    SeatInfo, ServerMessage,
+    ServerMessage, code,
 };
-use xworld_shared::{Seat, SeatSet, codec};
+use xworld_shared::{Player, Seat, SeatSet, codec};
 
+use crate::Patched;
 use crate::rooms::{Kind, NewRoom, RoomKey, Rooms};
 use crate::server::lobby::{self, Released};
 use crate::server::net::{Address, Connection, Connections, Farewell, Key, Scratch};
-use crate::storage::MatchResult;
+use crate::server::refusal::Refusal;
+use crate::storage::{MatchResult, Saved};
+
+pub(crate) const MATCH_OVER: Refusal = Refusal::new(code::MATCH_OVER, JUST_ENDED);
+const JUST_ENDED: &str = "the match has just ended";
 
 /// From this tick rate up, sockets are read at the tick. Below it, that would keep players waiting.
 const READ_AT_TICK_HZ: u32 = 10;
@@ -45,8 +50,8 @@ enum Views {
 #[derive(Default)]
 struct Table {
     chairs: Vec<Chair>,
-    /// Whether the room is in the journal. Until then its players hear nothing of it.
-    is_open: bool,
+    /// How many of its seats are in the journal. Until theirs is, a player hears nothing of it.
+    open_seats: usize,
     reads_at_tick: bool,
 }
 
@@ -80,34 +85,64 @@ impl Seating {
     pub fn set_table(&mut self, room: RoomKey, is_open: bool) {
         self.tables.resize_with(self.tables.len().max(room.0 as usize + 1), Table::default);
         let standing = self.rooms.standing(room);
+        let open_seats = if is_open { standing.seats.len() } else { 0 };
         let chairs = standing
             .seats
             .iter()
             .map(|seat| Chair { acknowledged: seat.inputs, ..Chair::default() })
             .collect();
         *self.table(room) =
-            Table { chairs, is_open, reads_at_tick: standing.tick_rate_hz >= READ_AT_TICK_HZ };
+            Table { chairs, open_seats, reads_at_tick: standing.tick_rate_hz >= READ_AT_TICK_HZ };
         self.by_match.insert(self.rooms.header(room).match_id.clone(), room);
     }
 
-    pub fn open(&mut self, new: NewRoom, connections: Vec<(Seat, Connection)>, now_us: u64) {
+    pub fn open(&mut self, new: NewRoom, connections: Vec<Option<Connection>>, now_us: u64) {
         let room = self.rooms.open(new, now_us);
         self.set_table(room, false);
-        let people: SeatSet = self.rooms.standing(room).seats_that_are(Presence::Present).collect();
-        for seat in people.without(connections.iter().map(|(seat, _)| *seat).collect()).iter() {
-            self.rooms.disconnect(room, seat, now_us);
-        }
-        for (seat, connection) in connections {
-            let key = self.sit(room, seat, connection);
-            self.read(key, false, now_us);
+        for (connection, seat) in connections.into_iter().zip(Seat::first(Seat::LIMIT)) {
+            self.arrive(room, seat, connection, now_us);
         }
     }
 
-    pub fn attach(&mut self, match_id: String, seat: Seat, connection: Connection, now_us: u64) {
-        let room = self.by_match.get(&match_id).copied();
-        let Some(room) =
-            room.filter(|room| self.rooms.standing(*room).presence(seat) != Presence::Left)
-        else {
+    pub fn join(
+        &mut self,
+        match_id: String,
+        (player, saved): (Player, Saved),
+        connection: Option<Connection>,
+        now_us: u64,
+    ) {
+        let (room, id) = (self.by_match.get(&match_id).copied(), player.id.clone());
+        match room.and_then(|room| Some((room, self.rooms.join(room, player, saved, now_us)?))) {
+            Some((room, seat)) => {
+                self.table(room).chairs.push(Chair::default());
+                self.arrive(room, seat, connection, now_us);
+            }
+            None => {
+                let players = vec![released(id, connection, &too_late())];
+                self.lobby.send(lobby::Mail::Released { match_id, is_over: false, players });
+            }
+        }
+    }
+
+    fn arrive(&mut self, room: RoomKey, seat: Seat, connection: Option<Connection>, now_us: u64) {
+        match connection.map(|connection| self.sit(room, seat, connection)) {
+            Some(key) => self.read(key, false, now_us),
+            None => self.rooms.disconnect(room, seat, now_us),
+        }
+    }
+
+    /// The seat in which a connection's player can still play.
+    fn find_seat(&self, match_id: &str, connection: &Connection) -> Option<(RoomKey, Seat)> {
+        let (room, player) =
+            (*self.by_match.get(match_id)?, &connection.session.as_ref()?.identity.id);
+        let players = &self.rooms.header(room).players;
+        let seat = Seat::first(players.len())
+            .find(|seat| !players[*seat].ai && players[*seat].id == *player)?;
+        (self.rooms.standing(room).presence(seat) != Presence::Left).then_some((room, seat))
+    }
+
+    pub fn attach(&mut self, match_id: String, connection: Connection, now_us: u64) {
+        let Some((room, seat)) = self.find_seat(&match_id, &connection) else {
             return self
                 .lobby
                 .send(lobby::Mail::Missed { match_id, connection: connection.into() });
@@ -122,7 +157,7 @@ impl Seating {
         }
         let key = self.sit(room, seat, connection);
         self.rooms.connect(room, seat, now_us);
-        if self.table(room).is_open {
+        if seat.index() < self.table(room).open_seats {
             self.greet(key, now_us);
         }
         self.read(key, false, now_us);
@@ -139,20 +174,16 @@ impl Seating {
     fn greet(&mut self, key: Key, now_us: u64) {
         let Link { room, seat, .. } = self.connections[key].state;
         let (header, standing) = (self.rooms.header(room), self.rooms.standing(room));
-        let players = header.players.iter().zip(&standing.seats);
+        let seats = Seat::first(self.tables[room.0 as usize].open_seats);
         let info = MatchInfo {
             match_id: header.match_id.clone(),
             game_id: header.game_id.clone(),
             version: header.version,
             first_version: header.first_version,
+            mode: header.terms.mode.clone(),
             tick_rate_hz: standing.tick_rate_hz,
             seat,
-            players: players
-                .map(|(player, seat)| SeatInfo {
-                    name: player.name.clone(),
-                    presence: seat.presence,
-                })
-                .collect(),
+            players: seats.map(|seat| self.rooms.seat_info(room, seat)).collect(),
         };
         let (time_ms, accepted) = (self.rooms.time_ms(room, now_us), standing.seats[seat].inputs);
         self.connections.say(key, &ServerMessage::Seated { info, time_ms, accepted });
@@ -207,7 +238,9 @@ impl Seating {
                 ClientMessage::Ping => self.connections[key].connection.say(&ServerMessage::Pong),
                 ClientMessage::Leave => self.rooms.leave(room, seat, now_us),
                 // These crossed with the news of the match.
-                ClientMessage::Queue { .. } | ClientMessage::Cancel => {}
+                ClientMessage::Queue { .. }
+                | ClientMessage::Cancel
+                | ClientMessage::Request { .. } => {}
                 ClientMessage::Hello { .. } => return Err(Farewell::MALFORMED),
             }
         }
@@ -233,16 +266,20 @@ impl Seating {
     }
 
     pub fn deliver(&mut self, room: RoomKey, to: SeatSet, kind: Kind, bytes: &[u8], now_us: u64) {
+        if kind == Kind::Opened {
+            self.table(room).open_seats += to.iter().count();
+        }
         for seat in to.iter() {
             let table = &mut self.tables[room.0 as usize];
-            table.is_open |= kind == Kind::Opened;
             let Some(chair) = table.chairs.get_mut(seat.index()) else { break };
             match kind {
                 Kind::Ack(number) => chair.acknowledged = number,
                 Kind::Answer => chair.keep_answer(bytes),
                 _ => {}
             }
-            let Some(key) = chair.connection.filter(|_| table.is_open) else { continue };
+            let Some(key) = chair.connection.filter(|_| seat.index() < table.open_seats) else {
+                continue;
+            };
             let slot = &mut self.connections[key];
             match kind {
                 Kind::Opened => self.greet(key, now_us),
@@ -275,8 +312,12 @@ impl Seating {
 
     /// The player has left the room for good.
     pub fn show_out(&mut self, room: RoomKey, seat: Seat) {
-        let released = self.release(room, seat, Ending::Left);
         let match_id = self.rooms.header(room).match_id.clone();
+        let released = self.release(
+            room,
+            seat,
+            &ServerMessage::Ended { match_id: &match_id, ending: Ending::Left },
+        );
         self.lobby.send(lobby::Mail::Released {
             match_id,
             is_over: false,
@@ -284,11 +325,29 @@ impl Seating {
         });
     }
 
+    /// The room has ended, and its result is on its way to storage.
+    pub fn note_ending(&self, room: RoomKey) {
+        if self.rooms.takes_late_joiners(room) {
+            self.lobby.send(lobby::Mail::Ending(self.rooms.header(room).match_id.clone()));
+        }
+    }
+
+    pub fn note_patched(&self, Patched { match_id, version, stayed, .. }: &Patched) {
+        if stayed.is_none() {
+            self.lobby.send(lobby::Mail::Moved(match_id.clone(), *version));
+        }
+    }
+
     /// The room's result is stored.
     pub fn clear_table(&mut self, room: RoomKey, result: &MatchResult) {
-        let people = Seat::first(result.players.len()).filter(|seat| !result.players[*seat].ai);
-        let ending = result.ending();
-        let players = people.map(|seat| self.release(room, seat, ending.clone())).collect();
+        let ended = ServerMessage::Ended { match_id: &result.match_id, ending: result.ending() };
+        let players = Seat::first(self.table(room).chairs.len()).filter_map(|seat| {
+            match result.players.get(seat.index()) {
+                Some(player) => (!player.ai).then(|| self.release(room, seat, &ended)),
+                None => Some(self.release(room, seat, &too_late())),
+            }
+        });
+        let players = players.collect();
         *self.table(room) = Table::default();
         self.by_match.remove(&result.match_id);
         self.rooms.remove(room);
@@ -299,19 +358,24 @@ impl Seating {
         });
     }
 
-    fn release(&mut self, room: RoomKey, seat: Seat, ending: Ending) -> Released {
-        let mut connection = self.table(room).chairs[seat]
-            .connection
-            .take()
-            .map(|key| self.connections.remove(key).0);
-        let header = self.rooms.header(room);
-        if let Some(connection) = &mut connection {
-            connection.say(&ServerMessage::Ended { match_id: &header.match_id, ending });
-            // Here, in case the lobby has stopped. It will notice a failure for itself.
-            connection.flush().ok();
-        }
-        Released { player: header.players[seat].id.clone(), connection }
+    fn release(&mut self, room: RoomKey, seat: Seat, why: &ServerMessage) -> Released {
+        let key = self.table(room).chairs[seat].connection.take();
+        let connection = key.map(|key| self.connections.remove(key).0);
+        released(self.rooms.header(room).players[seat].id.clone(), connection, why)
     }
+}
+
+fn too_late() -> ServerMessage<'static> {
+    ServerMessage::QueueRefused { code: code::MATCH_OVER, reason: JUST_ENDED, offered: None }
+}
+
+fn released(player: String, mut connection: Option<Connection>, why: &ServerMessage) -> Released {
+    if let Some(connection) = &mut connection {
+        connection.say(why);
+        // Here, in case the lobby has stopped. It will notice a failure for itself.
+        connection.flush().ok();
+    }
+    Released { player, connection }
 }
 
 impl Chair {

@@ -1,5 +1,7 @@
 //! Storage in one SQLite file.
 
+mod ratings;
+
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -7,40 +9,13 @@ use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, 
 use rusqlite_migration::{M, Migrations};
 use xworld_shared::Json;
 
-use super::{Chapter, Commit, FinishedMatch, MatchResult, Retention, Saved, Storage, StorageError};
+use super::{
+    Board, BoardPage, Chapter, Commit, Cursor, FinishedMatch, MatchResult, Rating, Retention,
+    Saved, Storage, StorageError,
+};
 
 /// `PRAGMA user_version` counts those that have been applied. Only ever add to the end.
-const MIGRATIONS: &[M] = &[M::up(
-    "CREATE TABLE server (
-         only INTEGER PRIMARY KEY CHECK (only = 1),
-         secret BLOB,
-         match_bytes INTEGER NOT NULL
-     ) STRICT;
-     INSERT INTO server VALUES (1, NULL, 0);
-     CREATE TABLE matches (
-         serial INTEGER PRIMARY KEY AUTOINCREMENT,
-         match_id TEXT NOT NULL UNIQUE,
-         game_id TEXT NOT NULL,
-         version INTEGER NOT NULL,
-         ended_at_ms INTEGER NOT NULL,
-         bytes INTEGER NOT NULL,
-         result TEXT NOT NULL
-     ) STRICT;
-     CREATE TABLE chapters (
-         match_id TEXT NOT NULL,
-         number INTEGER NOT NULL,
-         bytes BLOB NOT NULL,
-         PRIMARY KEY (match_id, number)
-     ) STRICT;
-     CREATE TABLE saves (
-         game_id TEXT NOT NULL,
-         player_id TEXT NOT NULL,
-         key TEXT NOT NULL,
-         revision INTEGER NOT NULL,
-         value TEXT NOT NULL,
-         PRIMARY KEY (game_id, player_id, key)
-     ) STRICT;",
-)];
+const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
 
 const PRUNED_AT_ONCE: usize = 500;
 
@@ -49,6 +24,8 @@ pub struct SqliteStorage {
     writer: Mutex<Connection>,
     /// Its own connection, so that a read never waits for a sync.
     reader: Mutex<Connection>,
+    /// For leaderboards and history, so that no match waits for someone browsing those.
+    browser: Mutex<Connection>,
 }
 
 impl From<rusqlite::Error> for StorageError {
@@ -74,9 +51,12 @@ impl SqliteStorage {
             )));
         }
         Migrations::from_slice(MIGRATIONS).to_latest(&mut writer).map_err(StorageError::new)?;
-        let reader = Connection::open(&path)?;
-        reader.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -1024;")?;
-        Ok(SqliteStorage { writer: writer.into(), reader: reader.into() })
+        let reader = || -> rusqlite::Result<Mutex<Connection>> {
+            let reader = Connection::open(&path)?;
+            reader.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -1024;")?;
+            Ok(reader.into())
+        };
+        Ok(SqliteStorage { writer: writer.into(), reader: reader()?, browser: reader()? })
     }
 
     fn write<T>(
@@ -106,12 +86,20 @@ fn saved(database: &Connection, game_id: &str, player_id: &str) -> Result<Saved,
     Ok(saved)
 }
 
+fn parse_result(json: &str) -> Result<MatchResult, StorageError> {
+    serde_json::from_str(json).map_err(StorageError::new)
+}
+
 fn insert_chapter(database: &Connection, chapter: &Chapter) -> rusqlite::Result<()> {
     let mut insert = database.prepare_cached("INSERT OR REPLACE INTO chapters VALUES (?, ?, ?)")?;
     insert.execute(params![chapter.match_id, chapter.number, chapter.bytes]).map(drop)
 }
 
-fn commit_match(database: &Connection, finished: &FinishedMatch) -> Result<Commit, StorageError> {
+fn commit_match(
+    database: &Connection,
+    finished: &FinishedMatch,
+    tally: &mut ratings::Tally,
+) -> Result<Commit, StorageError> {
     let FinishedMatch { result, saves, last_chapter } = finished;
     if database
         .prepare_cached("SELECT 1 FROM matches WHERE match_id = ?")?
@@ -138,15 +126,25 @@ fn commit_match(database: &Connection, finished: &FinishedMatch) -> Result<Commi
         }
     }
     insert_chapter(database, last_chapter)?;
-    let json = serde_json::to_string(result).map_err(StorageError::new)?;
+    let mut result = result.clone();
+    if result.rated {
+        ratings::apply(database, &mut result, tally)?;
+    }
+    let json = serde_json::to_string(&result).map_err(StorageError::new)?;
     let mut measure =
         database.prepare_cached("SELECT sum(length(bytes)) FROM chapters WHERE match_id = ?")?;
     let bytes =
         json.len() as i64 + measure.query_one([&result.match_id], |row| row.get::<_, i64>(0))?;
-    let MatchResult { match_id, game_id, version, ended_at_ms, .. } = result;
+    let MatchResult { match_id, game_id, version, ended_at_ms, players, .. } = &result;
     let mut insert =
         database.prepare_cached("INSERT INTO matches VALUES (NULL, ?, ?, ?, ?, ?, ?)")?;
-    insert.execute(params![match_id, game_id, version, *ended_at_ms as i64, bytes, json])?;
+    let serial =
+        insert.insert(params![match_id, game_id, version, *ended_at_ms as i64, bytes, json])?;
+    let mut appear =
+        database.prepare_cached("INSERT OR IGNORE INTO appearances VALUES (?, ?, ?)")?;
+    for player in players.iter().filter(|player| !player.ai) {
+        appear.execute(params![player.id, serial, game_id])?;
+    }
     database.prepare_cached("UPDATE server SET match_bytes = match_bytes + ?")?.execute([bytes])?;
     Ok(Commit::Stored)
 }
@@ -167,7 +165,52 @@ impl Storage for SqliteStorage {
         let reader = self.reader.lock();
         let mut select = reader.prepare_cached("SELECT result FROM matches WHERE match_id = ?")?;
         let json: Option<String> = select.query_one([match_id], |row| row.get(0)).optional()?;
-        json.map(|json| serde_json::from_str(&json)).transpose().map_err(StorageError::new)
+        json.as_deref().map(parse_result).transpose()
+    }
+
+    fn history(
+        &self,
+        player_id: &str,
+        game_id: Option<&str>,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<(u64, MatchResult)>, StorageError> {
+        let browser = self.browser.lock();
+        let mut select = browser.prepare_cached(
+            "SELECT serial, result FROM appearances a JOIN matches ON serial = match_serial
+             WHERE player_id = ?1 AND match_serial < ?2 AND (?3 IS NULL OR a.game_id = ?3)
+             ORDER BY match_serial DESC LIMIT ?4",
+        )?;
+        let before = before.and_then(|before| i64::try_from(before).ok()).unwrap_or(i64::MAX);
+        let rows = select.query_map(params![player_id, before, game_id, limit as i64], |row| {
+            <(i64, String)>::try_from(row)
+        })?;
+        rows.map(|row| {
+            row.map_err(Into::into)
+                .and_then(|(serial, json)| Ok((serial as u64, parse_result(&json)?)))
+        })
+        .collect()
+    }
+
+    fn rating(&self, board: Board, player_id: &str) -> Result<Option<Rating>, StorageError> {
+        Ok(ratings::rating(&self.reader.lock(), &ratings::name(board), player_id)?)
+    }
+
+    fn leaderboard(
+        &self,
+        board: Board,
+        after: Option<Cursor>,
+        limit: usize,
+        player_id: &str,
+    ) -> Result<BoardPage, StorageError> {
+        // One transaction, so that the ranks and the rows are of one moment.
+        Ok(ratings::page(
+            &*self.browser.lock().transaction()?,
+            &ratings::name(board),
+            after,
+            limit,
+            player_id,
+        )?)
     }
 
     fn commit(
@@ -177,7 +220,12 @@ impl Storage for SqliteStorage {
     ) -> Result<Vec<Commit>, StorageError> {
         self.write(|database| {
             chapters.iter().try_for_each(|chapter| insert_chapter(database, chapter))?;
-            matches.iter().map(|finished| commit_match(database, finished)).collect()
+            let mut tally = ratings::Tally::default();
+            let commits =
+                matches.iter().map(|finished| commit_match(database, finished, &mut tally));
+            let commits = commits.collect::<Result<_, _>>()?;
+            tally.store(database)?;
+            Ok(commits)
         })
     }
 
@@ -186,15 +234,24 @@ impl Storage for SqliteStorage {
             let mut total: i64 =
                 database.query_one("SELECT match_bytes FROM server", [], |row| row.get(0))?;
             let mut select = database.prepare_cached(
-                "SELECT match_id, ended_at_ms, bytes FROM matches ORDER BY serial LIMIT 1",
+                "SELECT serial, ended_at_ms, bytes, result FROM matches ORDER BY serial LIMIT 1",
             )?;
             for _ in 0..PRUNED_AT_ONCE {
-                let oldest =
-                    select.query_one([], |row| <(String, i64, i64)>::try_from(row)).optional()?;
-                let expired = oldest.filter(|(_, ended_at_ms, _)| {
+                let oldest = select
+                    .query_one([], |row| <(i64, i64, i64, String)>::try_from(row))
+                    .optional()?;
+                let expired = oldest.filter(|(_, ended_at_ms, ..)| {
                     retention.expires(*ended_at_ms as u64, total as u64, now_ms)
                 });
-                let Some((match_id, _, bytes)) = expired else { return Ok(false) };
+                let Some((serial, _, bytes, json)) = expired else { return Ok(false) };
+                let MatchResult { match_id, players, .. } = parse_result(&json)?;
+                for player in players {
+                    database
+                        .prepare_cached(
+                            "DELETE FROM appearances WHERE player_id = ? AND match_serial = ?",
+                        )?
+                        .execute(params![player.id, serial])?;
+                }
                 total -= bytes;
                 database
                     .prepare_cached("DELETE FROM chapters WHERE match_id = ?")?

@@ -1,0 +1,2 @@
+// Tests play this game without a browser, so there is nothing to draw.
+export function onEnter() {}

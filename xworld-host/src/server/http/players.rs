@@ -1,0 +1,139 @@
+//! What a player's client can ask before it has a game's wasm, and so a socket.
+
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use xworld_shared::wire::code;
+
+use super::{ClientAddress, bearer_token};
+use crate::server::addresses::Source;
+use crate::server::auth::Entry;
+use crate::server::records::Page;
+use crate::server::refusal::Refusal;
+use crate::server::{AuthError, Credentials, Server, lobby};
+
+const STOPPED: Refusal = Refusal::new(code::SHUTTING_DOWN, "the server has stopped");
+
+pub(super) fn router() -> Router<Server> {
+    Router::new()
+        .route("/games", get(games))
+        .route("/games/{game}/leaderboard", get(leaderboard))
+        .route("/history", get(history))
+        .route("/rooms/{code}", get(waiting_room))
+        .layer(middleware::map_response(async |response: Response| {
+            ([(header::CACHE_CONTROL, "no-store")], response)
+        }))
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self.code {
+            code::BAD_MESSAGE => StatusCode::BAD_REQUEST,
+            code::UNAUTHORIZED | code::TOKEN_EXPIRED => StatusCode::UNAUTHORIZED,
+            code::UNKNOWN_GAME | code::UNKNOWN_MODE | code::UNKNOWN_CODE => StatusCode::NOT_FOUND,
+            code::TOO_FAST | code::TOO_MANY_GUESSES => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        (status, Json(json!({ "code": self.code, "reason": self.reason }))).into_response()
+    }
+}
+
+/// What the lobby lists.
+async fn games(State(server): State<Server>) -> Json<Value> {
+    let registry = server.registry();
+    let offered = registry.games().into_iter().filter_map(|game| registry.offered(&game));
+    let games = offered.map(|module| {
+        let manifest = module.manifest();
+        json!({
+            "gameId": manifest.game_id,
+            "version": manifest.version,
+            "title": manifest.title,
+            "description": manifest.description,
+            "playerCount": manifest.player_count,
+            "tickRateHz": manifest.tick_rate_hz,
+            "aiFallbackSeconds": module.ai_fallback().map(|wait| wait.as_secs()),
+            "hasAi": module.has_ai(),
+            "modes": manifest.modes(),
+            "options": manifest.matching.options,
+            "icon": manifest.icon,
+        })
+    });
+    Json(json!({
+        "frameworkVersion": xworld_shared::FRAMEWORK_VERSION,
+        "keys": registry.trusted().iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "guests": server.0.shared.gate.has_guests(),
+        "games": games.collect::<Vec<_>>(),
+    }))
+}
+
+/// Which game and version to load, to join a waiting room.
+async fn waiting_room(
+    State(server): State<Server>,
+    ClientAddress(address): ClientAddress,
+    Path(code): Path<String>,
+) -> Result<Json<Value>, Refusal> {
+    let (answer_to, answer) = oneshot::channel();
+    server.0.lobby.send(lobby::Mail::FindRoom { code, source: Source::of(address), answer_to });
+    let (game, version) = answer.await.map_err(|_| STOPPED)??;
+    Ok(Json(json!({ "gameId": game, "version": version })))
+}
+
+#[derive(Deserialize)]
+struct Wanted {
+    game: Option<String>,
+    #[serde(default)]
+    mode: String,
+    after: Option<String>,
+}
+
+async fn leaderboard(
+    State(server): State<Server>,
+    address: ClientAddress,
+    headers: HeaderMap,
+    Path(game): Path<String>,
+    Query(Wanted { mode, after, .. }): Query<Wanted>,
+) -> Result<Response, Refusal> {
+    let page = Page::leaderboard(&server.0.shared, game, &mode, after.as_deref())?;
+    read(&server, address, &headers, page).await
+}
+
+async fn history(
+    State(server): State<Server>,
+    address: ClientAddress,
+    headers: HeaderMap,
+    Query(Wanted { game, after, .. }): Query<Wanted>,
+) -> Result<Response, Refusal> {
+    read(&server, address, &headers, Page::history(game, after.as_deref())?).await
+}
+
+async fn read(
+    Server(server): &Server,
+    ClientAddress(address): ClientAddress,
+    headers: &HeaderMap,
+    page: Page,
+) -> Result<Response, Refusal> {
+    let shared = &server.shared;
+    Page::charge(shared, Source::of(address))?;
+    let token = bearer_token(headers).unwrap_or_default().into();
+    let player = match shared.gate.examine(Credentials { token, name: String::new(), address }) {
+        Entry::Guest(identity) => identity.id,
+        // Anyone could become a guest, and would then see the same.
+        Entry::Stranger(_) => String::new(),
+        Entry::Account(verdict) => match tokio::time::timeout(shared.limits.handshake, verdict)
+            .await
+        {
+            Ok(Ok(identity)) => identity.id,
+            Ok(Err(error)) => return Err(error.into()),
+            Err(_) => return Err(AuthError::Unavailable("signing in took too long".into()).into()),
+        },
+    };
+    let (answer_to, answer) = oneshot::channel();
+    server.lobby.send(lobby::Mail::Browse { page, player, answer_to });
+    let json = answer.await.map_err(|_| Refusal::FULL)??;
+    Ok(([(header::CONTENT_TYPE, "application/json")], json.as_str().to_owned()).into_response())
+}
