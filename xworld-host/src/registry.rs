@@ -222,7 +222,8 @@ impl Module {
 
     /// A room's options: those in `wanted` that the game allows, and its defaults for the rest.
     pub(crate) fn options_json(&self, wanted: &Map<String, Value>) -> Json {
-        Json::new(&self.manifest().matching.choose_options(wanted)).unwrap_or_default()
+        let options = self.manifest().matching.choose_options(wanted);
+        Json::new(&Some(options).filter(|options| !options.is_empty())).unwrap_or_default()
     }
 
     pub(crate) fn options(&self) -> &WorkerOptions {

@@ -168,7 +168,7 @@ impl<T> BaseContext<T> {
         &self.facts.mode
     }
 
-    /// The room's options: on a server, an object with a value for each that the game declares.
+    /// The room's options: an object with a value for each that the game declares, or else `null`.
     pub fn options(&self) -> &Json {
         &self.facts.options
     }

@@ -100,7 +100,8 @@ pub enum ServerMessage<'a> {
         reason: &'a str,
     },
     Pong,
-    /// If `seated`, one of `Seated`, `Ended` and `QueueRefused` follows.
+    /// `token` is empty unless it is a new one. If `seated`, one of
+    /// `Seated`, `Ended` and `QueueRefused` follows.
     Welcome {
         player: &'a str,
         name: &'a str,

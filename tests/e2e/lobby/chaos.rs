@@ -103,11 +103,12 @@ impl Chaos<'_> {
         let request = match (rng.range(0..20), &person.room) {
             (choice @ 0..15, _) if person.playing.is_some() => {
                 let input = if choice < 5 { Input::End } else { Input::Count };
-                return drop(person.session.send(0, &codec::encode(&input), now_ms));
+                person.session.send(0, &codec::encode(&input), now_ms).ok();
+                return;
             }
             (15..17, _) if person.playing.is_some() => return person.session.leave(),
-            (1..6, None) | (0, _) => return person.session.queue(GAME, version, mode, ""),
-            (6, None) => return person.session.cancel(),
+            (1..5, None) | (0, _) => return person.session.queue(GAME, version, mode, ""),
+            (5 | 6, None) => return person.session.cancel(),
             (7..9, None) => Request::Create {
                 game: GAME.into(),
                 version,

@@ -25,8 +25,8 @@ fn two_moves_at_the_same_moment_both_count() {
 }
 
 #[test]
-fn a_hidden_hand_reaches_nobody_else_through_play_resuming_late_joining_or_history() {
-    const MARKER: &str = "the-marked-card";
+fn neither_a_hidden_hand_nor_the_seed_leaks_through_play_resuming_late_joining_or_history() {
+    const MARKER: &str = "QUEEN+OF+SPADES";
     let mut world = World::new();
     let [ann, bob, late] = world.sign_in(["ann", "bob", "late"]);
     world.queue([ann, bob], "open");
@@ -43,12 +43,21 @@ fn a_hidden_hand_reaches_nobody_else_through_play_resuming_late_joining_or_histo
         .unwrap();
     [ann, returning, late].into_iter().for_each(|at| drop(world.ask(at, rematch(&match_id, 1))));
 
-    let has_seen =
-        |world: &World, at: usize| String::from_utf8_lossy(&world[at].received).contains(MARKER);
+    // A delta can split it, so a part counts.
+    let has_part = |world: &World, at: usize, secret: &[u8]| {
+        secret.windows(5).any(|part| world[at].received.windows(5).any(|seen| seen == part))
+    };
+    let has_seen = |world: &World, at| has_part(world, at, MARKER.as_bytes());
     assert_eq!(
         [ann, bob, late, returning].map(|at| has_seen(&world, at)),
         [true, false, false, false]
     );
+    // The simulated lobby's first random bytes end the match's id, and the next are its seed.
+    let mut rng = Rng::from_number(0);
+    let random = Vec::from_iter((0..38).map(|_| rng.bits() as u8));
+    assert!(match_id.ends_with(&hex::encode(&random[..6])));
+    assert!((0..world.people.len()).all(|at| !has_part(&world, at, &random[6..])));
+
     world.play(ann, Input::Hide(MARKER.into()));
     world.play(ann, Input::Reveal);
     assert!(has_seen(&world, late));

@@ -138,11 +138,11 @@ fn recover(segments: &[&[u8]]) -> (Matches, bool) {
 #[test]
 fn a_segment_has_these_bytes() {
     const PINNED: &str = "\
-        78776f726c642d6a6f75726e616c20310a07003f3c7658b900016d046475656c03dddddddddddddddddddddd\
-        dddddddddddddddddddddddddddddddddddddddddd02e8070103616e6e03416e6e0004000000000000000007\
-        5894d507070765581bde010000030102031fbcf3f3ac02073fd010c3c500016e046475656c03dddddddddddd\
-        dddddddddddddddddddddddddddddddddddddddddddddddddddd02e8070103616e6e03416e6e000400000000\
-        00000000468fc353ac02ac0201e034d69c020704cbd9";
+        78776f726c642d6a6f75726e616c20310a07004935a23e0000016d046475656c03dddddddddddddddddddddd\
+        dddddddddddddddddddddddddddddddddddddddddd02e80704736f6c6f0001000103616e6e03416e6e000101\
+        0400000000000000002590397707070765581bde010000030102031fbcf3f3ac020749d9c4a57c00016e0464\
+        75656c03dddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddd02e80704736f6c6f\
+        0001000103616e6e03416e6e0001010400000000000000005cf502c2ac02ac0201e034d69c020704cbd9";
     let mut history = History::new();
     history.whole(7, transcript("m"));
     history.play(7, &[1, 2, 3]);

@@ -20,7 +20,7 @@ pub enum RoomError {
     DuplicateRoom(String),
     #[error("`{game}` has no mode `{mode}`")]
     UnknownMode { game: String, mode: String },
-    #[error("`{game}` is for {fewest} to {most} players, not {given}")]
+    #[error("`{game}` is for {fewest}{} players, not {given}", if most > fewest { format!(" to {most}") } else { String::new() })]
     PlayerCount { game: String, fewest: u8, most: u8, given: usize },
     #[error("the player in seat {} must be on one of the mode's {teams} teams, or on none if it has none", seat.0)]
     Team { seat: Seat, teams: u8 },

@@ -127,8 +127,9 @@ mod tests {
 
     fn client(peer: &str, lines: &[&str]) -> String {
         let proxies = Proxies(["10.0.0.0/8", "::1"].map(|text| text.parse().unwrap()).into());
-        let headers =
-            lines.iter().map(|line| ("x-forwarded-for".parse().unwrap(), line.parse().unwrap()));
+        let headers = lines
+            .iter()
+            .map(|line| ("x-forwarded-for".parse().unwrap(), line.as_bytes().try_into().unwrap()));
         proxies.client(peer.parse().unwrap(), &headers.collect()).to_string()
     }
 

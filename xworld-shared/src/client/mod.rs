@@ -286,8 +286,10 @@ impl Session {
             ServerMessage::Pong => self.link.pong(now_ms),
             ServerMessage::Welcome { player, name, token, seated, in_waiting_room } => {
                 self.link.welcome(now_ms);
-                self.token = token.into();
-                let (player, name, token) = (player.into(), name.into(), token.into());
+                if !token.is_empty() {
+                    self.set_token(token);
+                }
+                let (player, name, token) = (player.into(), name.into(), self.token.clone());
                 self.events.push_back(Event::SignedIn { player, name, token, in_waiting_room });
                 self.expects_seat = seated;
                 if !seated {

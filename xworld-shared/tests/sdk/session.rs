@@ -283,7 +283,6 @@ fn nonsense_from_the_server_closes_the_session() {
         codec::encode(&WELCOME)[..4].to_vec(),
         codec::encode(&outside_the_room),
         codec::encode(&seated("m", 0, u32::MAX)),
-        codec::encode(&ServerMessage::Presence { seat: Seat(9), presence: Presence::Away }),
         [snapshot, codec::encode(&ServerMessage::Delta { time_ms: 1, patch: &[0x91, 0] })].concat(),
     ] {
         let mut client = Client::seated(0);

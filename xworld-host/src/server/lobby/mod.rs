@@ -129,12 +129,15 @@ pub(crate) struct Lobby {
 
 struct Visit {
     stamp: u64,
+    /// Orders greetings. A socket that its client has given up can be the later to pass a slow
+    /// authenticator, and must not take over then.
+    greeted: u64,
     stage: Stage,
 }
 
 enum Stage {
     Greeting { since_us: u64, runtime: tokio::runtime::Handle },
-    Authenticating { since_us: u64, token: String, resume: String },
+    Authenticating { since_us: u64, resume: String },
     SignedIn(Arc<Identity>),
 }
 
@@ -302,7 +305,7 @@ impl Lobby {
 
     fn insert(&mut self, connection: Connection, stage: Stage) -> Key {
         self.stamps += 1;
-        self.connections.insert(connection, Visit { stamp: self.stamps, stage }, true)
+        self.connections.insert(connection, Visit { stamp: self.stamps, greeted: 0, stage }, true)
     }
 
     fn addressee(&self, key: Key) -> Addressee {

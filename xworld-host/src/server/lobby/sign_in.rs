@@ -13,6 +13,10 @@ use crate::server::refusal::Refusal;
 use crate::server::{AuthError, Credentials, Identity, tables};
 use crate::storage::StorageError;
 
+const LONGEST_TOKEN_BYTES: usize = 8 << 10;
+const LONGEST_MATCH_ID_BYTES: usize = 256;
+const LONGEST_ASKED_NAME_BYTES: usize = 1024;
+
 pub(super) const OVERDUE: Farewell = Farewell::Retry(code::TOO_SLOW, "signing in took too long");
 const NO_RESULT: Farewell =
     Farewell::Retry(code::STORAGE, "the match's result cannot be read just now");
@@ -43,9 +47,18 @@ impl Lobby {
         let Ok(ClientMessage::Hello { name, token, resume, .. }) = codec::decode(bytes) else {
             return Err(Farewell::MALFORMED);
         };
+        if resume.len() > LONGEST_MATCH_ID_BYTES {
+            return Err(Farewell::MALFORMED);
+        }
+        if token.len() > LONGEST_TOKEN_BYTES {
+            return Err(Farewell::Final(code::TOO_LARGE, "a token can have at most 8 KiB"));
+        }
+        let name = &name[..name.floor_char_boundary(LONGEST_ASKED_NAME_BYTES)];
+        self.stamps += 1;
+        self.connections[key].state.greeted = self.stamps;
         let (shared, address) = (self.shared.clone(), self.connections[key].connection.address);
         match shared.gate.examine(Credentials { token: token.into(), name: name.into(), address }) {
-            Entry::Guest(identity) => self.welcome(key, identity, token, resume),
+            Entry::Guest(identity) => self.welcome(key, identity, "", resume),
             Entry::Stranger(guests) => {
                 if Source::of(address)
                     .is_some_and(|source| !self.new_guests.spend(source, self.now_us))
@@ -65,11 +78,7 @@ impl Lobby {
                         lobby.send(Mail::Authenticated(addressee, verdict));
                     }
                 });
-                *stage = Stage::Authenticating {
-                    since_us: *since_us,
-                    token: token.into(),
-                    resume: resume.into(),
-                };
+                *stage = Stage::Authenticating { since_us: *since_us, resume: resume.into() };
             }
         }
         Ok(())
@@ -81,13 +90,12 @@ impl Lobby {
         verdict: Result<Identity, AuthError>,
     ) {
         let Some(key) = self.find(addressee) else { return };
-        let Stage::Authenticating { token, resume, .. } = &mut self.connections[key].state.stage
-        else {
+        let Stage::Authenticating { resume, .. } = &mut self.connections[key].state.stage else {
             return;
         };
-        let (token, resume) = (std::mem::take(token), std::mem::take(resume));
+        let resume = std::mem::take(resume);
         match verdict.map_err(Refusal::from) {
-            Ok(identity) => self.welcome(key, identity, &token, &resume),
+            Ok(identity) => self.welcome(key, identity, "", &resume),
             Err(Refusal { code: code @ code::UNAUTHORIZED, reason, .. }) => {
                 self.lose(key, Farewell::Final(code, &reason))
             }
@@ -105,9 +113,7 @@ impl Lobby {
         let slot = &mut self.connections[key];
         slot.connection.session = Some(Session {
             identity: identity.clone(),
-            // By when it connected. A socket that its client has given up can be the later to pass
-            // a slow authenticator.
-            serial: slot.state.stamp,
+            serial: slot.state.greeted,
             requests_paid_until_us: 0,
             _counted: self.shared.sessions.add(),
         });
