@@ -3,6 +3,7 @@
 //! `cargo run -p xworld-host --example mounted -- GAMES DATA KEY.pub 127.0.0.1:7350`
 
 use std::env;
+use std::net::SocketAddr;
 
 use axum::Router;
 use axum::response::Html;
@@ -28,5 +29,6 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("http://{}/play", listener.local_addr()?);
     // Otherwise the kernel holds small updates back, to send them together.
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    Ok(axum::serve(listener, app).await?)
+    // The limits for one address need to know it.
+    Ok(axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>()).await?)
 }
