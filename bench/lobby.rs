@@ -123,6 +123,7 @@ fn duel(number: usize, players: [usize; 2]) -> FinishedMatch {
         ..Default::default()
     };
     FinishedMatch {
+        deliver: false,
         result,
         saves: Vec::new(),
         last_chapter: Chapter { match_id, number: 0, bytes: vec![7; 500] },

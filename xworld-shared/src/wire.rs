@@ -295,6 +295,8 @@ pub mod code {
     pub const IN_MATCH: &str = "in-match";
     /// The match ended before a late joiner got into it.
     pub const MATCH_OVER: &str = "match-over";
+    /// The studio's own server has said no. The reason is its own text, to show as it is.
+    pub const VETOED: &str = "vetoed";
     /// The player is in a queue, and must cancel that first.
     pub const QUEUED: &str = "queued";
     /// The player is in no waiting room.

@@ -291,3 +291,19 @@ fn when_a_whole_team_has_left_the_other_wins() {
         matches!(world[0].ending(), Some(Ending::Finished { ranks, .. }) if ranks == [1, 1, 3, 3])
     );
 }
+
+#[test]
+fn friends_cannot_get_round_unrated_private_matches_by_queueing_against_each_other() {
+    let mut world =
+        World::with(|game| game.matching.rate_private_matches = false, Limits::default());
+    let [ann, bob] = world.sign_in(["ann", "bob"]);
+    for request in [Request::Start, Request::Queue] {
+        world.gather(&[ann, bob], "duel");
+        world.ask(ann, request);
+        world.play(ann, Input::End);
+    }
+    assert_eq!(
+        Vec::from_iter(world.server.storage.results().iter().map(|result| result.rated)),
+        [false; 2]
+    );
+}

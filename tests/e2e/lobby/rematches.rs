@@ -103,3 +103,16 @@ fn against_the_ai_it_starts_at_once_and_a_stranger_gets_none() {
         assert_eq!(world.refusal(stranger, rematch(match_id, 1)), code::UNKNOWN_MATCH);
     }
 }
+
+#[test]
+fn a_rematch_that_someone_has_declined_never_starts_by_itself_and_nobody_is_asked_twice() {
+    let mut world = World::new();
+    let [ann, bob, cy] = world.sign_in(["ann", "bob", "cy"]);
+    let match_id = played(&mut world, &[ann, bob, cy], "open");
+    (0..3).for_each(|_| drop(world.ask(ann, rematch(&match_id, 1))));
+    let offers = world[cy].events.iter().filter(|event| matches!(event, Event::News { .. }));
+    assert_eq!(offers.count(), 1);
+    world.ask_for::<()>(cy, Request::Leave).unwrap();
+    assert!(!world.ask(bob, rematch(&match_id, 1)).is_rematch);
+    assert_eq!(world[ann].matches_begun(), 1);
+}

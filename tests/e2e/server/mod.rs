@@ -1,5 +1,6 @@
 //! The whole server, with compiled games, real sockets and SQLite.
 
+mod backend;
 mod commands;
 mod config;
 mod faults;
@@ -12,3 +13,4 @@ mod rig;
 mod sessions;
 mod storage;
 mod updates;
+mod webhooks;

@@ -15,19 +15,6 @@ fn get(site: &Site, path: &str, token: &str) -> (u16, Value) {
     (status, serde_json::from_slice(&body).unwrap())
 }
 
-fn ask(player: &mut Player, request: &Request) -> Value {
-    let asked = player.client.request(request).unwrap();
-    player.until(|event| match event {
-        Event::Answered { request, json } if *request == asked => json.read().ok(),
-        Event::RequestRefused { reason, .. } => panic!("refused: {reason}"),
-        _ => None,
-    })
-}
-
-fn await_seat(player: &mut Player) {
-    player.until(|event| matches!(event, Event::Seated { .. }).then_some(()));
-}
-
 #[test]
 fn guests_are_off_beside_an_authenticator_unless_asked_for_and_never_stand_in_for_a_bad_token() {
     let site = Site::new();
@@ -90,7 +77,7 @@ fn leaderboards_history_and_codes_can_be_read_without_a_socket() {
         mode: String::new(),
         payload: String::new(),
     };
-    let code = ask(&mut pair[0], &create)["code"].as_str().unwrap().to_lowercase();
+    let code = pair[0].ask(&create).unwrap()["code"].as_str().unwrap().to_lowercase();
     assert_eq!(
         get(&site, &format!("/api/rooms/{code}"), ""),
         (200, json!({"gameId": "tally", "version": 1}))
@@ -118,15 +105,15 @@ fn a_late_joiner_survives_a_kill_the_match_stays_open_and_a_rematch_needs_only_t
         player.client.act(|session, _| session.queue("huddle", 1, "open", ""))
     };
     players[..2].iter_mut().for_each(queue);
-    players[..2].iter_mut().for_each(await_seat);
+    players[..2].iter_mut().for_each(Player::await_seat);
     queue(&mut players[2]);
-    await_seat(&mut players[2]);
+    players[2].await_seat();
     players[2].play(Input::Count);
 
     server.kill();
     let mut server = site.run();
     queue(&mut players[3]);
-    await_seat(&mut players[3]);
+    players[3].await_seat();
     players.iter_mut().for_each(|player| drop(player.play(Input::Count)));
     let view: View =
         players[3].view_where(|view: &View| view.seats.iter().all(|seat| seat.count > 0));
@@ -141,8 +128,8 @@ fn a_late_joiner_survives_a_kill_the_match_stays_open_and_a_rematch_needs_only_t
         version: 1,
         payload: String::new(),
     };
-    players.iter_mut().for_each(|player| drop(ask(player, &rematch)));
-    players.iter_mut().for_each(await_seat);
+    players.iter_mut().for_each(|player| drop(player.ask(&rematch).unwrap()));
+    players.iter_mut().for_each(Player::await_seat);
     assert_eq!((players[0].info().players.len(), &*players[0].info().mode), (4, "open"));
 }
 

@@ -56,7 +56,7 @@ async fn serve(Args { games, data, serving, .. }: Args, log: &Log) -> Result {
     }
     log.catch_up();
     // Whoever reads the URL may close the pipe, which is no reason to stop serving.
-    writeln!(io::stdout(), "{}", listener.url()).ok();
+    writeln!(io::stdout(), "{}{}", listener.url(), serving.prefix).ok();
     match server.registry().games() {
         none if none.is_empty() => report::status(
             "Waiting",
@@ -74,10 +74,13 @@ async fn serve(Args { games, data, serving, .. }: Args, log: &Log) -> Result {
             tokio::select! { _ = drained => {}, () = stop_signals.next() => {} }
         }
     };
+    let app = match &*serving.prefix {
+        "" => server.router(),
+        prefix => axum::Router::new().nest_service(prefix, server.router()),
+    };
     let failure = Failure::new("one of the server's threads panicked")
         .hint("start it again, and its matches will go on");
-    let result =
-        tokio::select! { () = server.serve(listener) => Err(failure), () = stop => Ok(()) };
+    let result = tokio::select! { () = server.serve_app(listener, app) => Err(failure), () = stop => Ok(()) };
     server.shutdown().await;
     result
 }

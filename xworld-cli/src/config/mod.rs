@@ -20,6 +20,7 @@ use crate::failure::{Failure, Result};
 const USUAL_FILE: &str = "xworld.toml";
 const PREFIX: &str = "XWORLD_";
 const FILE_VARIABLE: &str = "XWORLD_CONFIG";
+const OTHER_VARIABLES: [&str; 2] = [FILE_VARIABLE, "XWORLD_ADMIN_TOKEN"];
 
 /// Values for a flag, and where they were found.
 struct Setting {
@@ -97,8 +98,11 @@ fn from_environment(run: &Command) -> Result<Settings> {
                 None => vec![value],
             };
             settings.insert((*key).into(), Setting { values, origin: format!("`{name}`") });
-        } else if let Some(meant) =
-            known.keys().find(|known| strsim::damerau_levenshtein(name, known) <= 2)
+        } else if let Some(meant) = known
+            .keys()
+            .map(String::as_str)
+            .chain(OTHER_VARIABLES)
+            .find(|known| (1..=2).contains(&strsim::damerau_levenshtein(name, known)))
         {
             // Only a near miss, since others set such variables too, as Kubernetes does for a service.
             return Err(Failure::new(format!("there is no setting `{name}`"))

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use xworld_host::WorkerOptions;
 use xworld_host::package::PublicKey;
-use xworld_host::server::{Jwt, Limits, Listener, Network, Rate, ServerBuilder, Tls};
+use xworld_host::server::{
+    Jwt, Limits, Listener, Network, Rate, ServerBuilder, Tls, Webhook, WebhookError,
+};
 use xworld_host::storage::Retention;
 
 use crate::failure::{Failure, Result};
@@ -25,6 +27,12 @@ pub struct Serving {
     /// The address to serve on. With port 0 the system chooses one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7350")]
     listen: String,
+    /// The base URL for `status` and `bots` to use, such as the one that the certificate is for
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// Serve under this path, such as /play
+    #[arg(long, value_name = "PATH", default_value = "", hide_default_value = true, value_parser = parse_prefix)]
+    pub prefix: String,
     #[command(flatten)]
     trust: TrustArgs,
     /// Serve over TLS, with this PEM certificate chain. It is read again when it changes
@@ -51,6 +59,8 @@ pub struct Serving {
     #[command(flatten)]
     sign_in: SignIn,
     #[command(flatten)]
+    backend: Backend,
+    #[command(flatten)]
     limits: PlayerLimits,
     #[command(flatten)]
     games: GameLimits,
@@ -74,6 +84,20 @@ struct SignIn {
     /// Accept JWTs signed with EdDSA and this PEM public key
     #[arg(long, value_name = "FILE")]
     jwt_key: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Your backend")]
+struct Backend {
+    /// POST every result here, until it is taken
+    #[arg(long, value_name = "URL")]
+    result_webhook: Option<String>,
+    /// Ask here before players queue or join
+    #[arg(long, value_name = "URL")]
+    admission_webhook: Option<String>,
+    /// Sign those calls with this. Other users can see a flag: set XWORLD_WEBHOOK_SECRET
+    #[arg(long, value_name = "TEXT")]
+    webhook_secret: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -109,6 +133,9 @@ struct PlayerLimits {
     /// One address's pages of leaderboards and history
     #[arg(long, value_name = "RATE", default_value_t = USUAL.pages_per_address)]
     pages_per_address: Rate,
+    /// One address's new waiting rooms
+    #[arg(long, value_name = "RATE", default_value_t = USUAL.new_rooms_per_address)]
+    new_rooms_per_address: Rate,
     /// The most players in all queues
     #[arg(long, value_name = "N", default_value_t = USUAL.tickets)]
     tickets: usize,
@@ -140,14 +167,18 @@ struct GameLimits {
 impl Serving {
     /// Where a command on the same machine finds the server, if that can be told.
     pub fn local_url(&self) -> Option<String> {
-        let scheme = if self.tls_cert.is_some() { "https" } else { "http" };
-        match self.listen.parse::<SocketAddr>() {
-            Ok(address) if address.port() == 0 => None,
-            Ok(address) if address.ip().is_unspecified() => {
-                Some(format!("{scheme}://{}:{}", Ipv4Addr::LOCALHOST, address.port()))
-            }
-            _ => Some(format!("{scheme}://{}", self.listen)),
+        if self.public_url.is_some() {
+            return self.public_url.clone();
         }
+        let scheme = if self.tls_cert.is_some() { "https" } else { "http" };
+        let host = match self.listen.parse::<SocketAddr>() {
+            Ok(address) if address.port() == 0 => return None,
+            Ok(address) if address.ip().is_unspecified() => {
+                format!("{}:{}", Ipv4Addr::LOCALHOST, address.port())
+            }
+            _ => self.listen.clone(),
+        };
+        Some(format!("{scheme}://{host}{}", self.prefix))
     }
 
     pub async fn bind(&self) -> Result<Listener> {
@@ -174,6 +205,16 @@ impl Serving {
         builder = self.threads.into_iter().fold(builder, ServerBuilder::threads);
         builder = self.sign_in.jwt()?.into_iter().fold(builder, ServerBuilder::jwt);
         builder = self.sign_in.guests.into_iter().fold(builder, ServerBuilder::guests);
+        builder = self
+            .backend
+            .webhook(&self.backend.result_webhook)?
+            .into_iter()
+            .fold(builder, ServerBuilder::result_webhook);
+        builder = self
+            .backend
+            .webhook(&self.backend.admission_webhook)?
+            .into_iter()
+            .fold(builder, ServerBuilder::admission_webhook);
         let mut limits = self.limits.to_library();
         limits.free_disk_bytes = self.games.free_disk_mib.saturating_mul(MIB);
         let max_age = Duration::from_secs(self.keep_days.saturating_mul(DAY_SECONDS));
@@ -217,6 +258,31 @@ impl SignIn {
     }
 }
 
+impl Backend {
+    fn webhook(&self, url: &Option<String>) -> Result<Option<Webhook>> {
+        let webhook = url
+            .as_ref()
+            .map(|url| Webhook::new(url, self.webhook_secret.as_deref().unwrap_or_default()));
+        webhook.transpose().map_err(|error| match error {
+            WebhookError::Secret => Failure::from(error).hint("set `XWORLD_WEBHOOK_SECRET` to `whsec_` and the output of `openssl rand -base64 32`"),
+            _ => error.into(),
+        })
+    }
+}
+
+/// Gives `/a/b`, or nothing.
+fn parse_prefix(text: &str) -> std::result::Result<String, &'static str> {
+    let parts = text.split('/').filter(|part| !part.is_empty());
+    let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    parts
+        .map(|part| {
+            is_plain(part)
+                .then(|| format!("/{part}"))
+                .ok_or("a prefix can have only letters, digits, `-`, `_` and `/`")
+        })
+        .collect()
+}
+
 impl PlayerLimits {
     fn to_library(&self) -> Limits {
         let mut limits = Limits::default();
@@ -230,6 +296,7 @@ impl PlayerLimits {
         limits.guesses = self.guesses;
         limits.guesses_per_address = self.guesses_per_address;
         limits.pages_per_address = self.pages_per_address;
+        limits.new_rooms_per_address = self.new_rooms_per_address;
         limits.tickets = self.tickets;
         limits.waiting_rooms = self.waiting_rooms;
         limits

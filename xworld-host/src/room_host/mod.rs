@@ -113,7 +113,7 @@ impl RoomHost {
         let mode = module.manifest().mode(&mode).ok_or_else(unknown)?;
         check_players(game, &mode, &players)?;
         let options = options.unwrap_or_else(|| module.options_json(&Default::default()));
-        let terms = Terms { mode: mode.id, options, rated: false, private: true };
+        let terms = Terms { mode: mode.id, options, private: true, ..Terms::default() };
         let with_saved = |player: Player| self.saved(game, &player).map(|saved| (player, saved));
         let players = players.into_iter().map(with_saved).collect::<Result<Vec<_>, RoomError>>()?;
         let audience =
@@ -317,7 +317,7 @@ impl RoomHost {
                     let room = patched.match_id.as_str().into();
                     self.outputs.push(RoomOutput { room, kind: OutputKind::Patched(*patched) });
                 }
-                Notice::Left(..) => {}
+                Notice::Seat(..) => {}
             }
         }
     }
@@ -337,7 +337,7 @@ impl RoomHost {
     }
 }
 
-fn check_players(game: &str, mode: &Mode, players: &[Player]) -> Result<(), RoomError> {
+pub(crate) fn check_players(game: &str, mode: &Mode, players: &[Player]) -> Result<(), RoomError> {
     let (fewest, most, given) = (mode.min_players, mode.player_count, players.len());
     if !(fewest.into()..=most.into()).contains(&given) {
         return Err(RoomError::PlayerCount { game: game.into(), fewest, most, given });

@@ -188,7 +188,10 @@ impl Rooms {
         let start_us = self.pace.start_us(now_us, module.manifest().tick_rate_hz, self.opened);
         let (lane, entry) = (self.shared_lane(&module), self.rooms.0.vacant_entry());
         let key = RoomKey(entry.key() as u32);
-        entry.insert(Room::new(key, module, lane, transcript, start_us));
+        let room = entry.insert(Room::new(key, module, lane, transcript, start_us));
+        let join_us = u64::from(room.transcript.header.terms.join_seconds) * 1_000_000;
+        room.held_until_us =
+            (join_us > 0 && room.standing.is_untouched()).then_some(now_us + join_us);
         self.lanes[lane.0].rooms += 1;
         key
     }
@@ -267,7 +270,7 @@ impl Rooms {
 
     pub fn disconnect(&mut self, key: RoomKey, seat: Seat, now_us: u64) {
         self.change(key, now_us, |room, parcel| {
-            if room.standing.presence(seat) == Presence::Present {
+            if room.standing.presence(seat) == Presence::Present && room.held_until_us.is_none() {
                 room.change_seat(seat, SeatChange::Dropped, parcel);
             }
         });
@@ -298,7 +301,10 @@ impl Rooms {
     pub fn advance(&mut self, key: RoomKey, now_us: u64) {
         let most_unconfirmed = self.pace.most_unconfirmed_ticks;
         self.change(key, now_us, |room, parcel| {
-            if room.standing.is_real_time() {
+            if let Some(until_us) = &mut room.held_until_us {
+                *until_us = room::GIVEN_UP;
+                room.push(&Event::Abort { reason: "not every player came" });
+            } else if room.standing.is_real_time() {
                 room.tick(now_us, most_unconfirmed, parcel);
             }
         });
@@ -376,6 +382,29 @@ impl Rooms {
                 seated.filter(|(_, seat)| !matches!(seat.presence, Presence::Ai | Presence::Left));
             people.map(|(player, _)| (room.match_id(), &*player.id))
         })
+    }
+
+    /// Whether its clock is waiting for its people.
+    pub fn is_held(&self, key: RoomKey) -> bool {
+        self.rooms[key].held_until_us.is_some()
+    }
+
+    /// Starts a held room's clock. False if it has given its people up.
+    pub fn begin(&mut self, key: RoomKey, now_us: u64) -> bool {
+        let room = &mut self.rooms[key];
+        if room.has_ended()
+            || room.held_until_us.take_if(|until_us| *until_us != room::GIVEN_UP).is_none()
+        {
+            return false;
+        }
+        room.origin_us = self.pace.start_us(now_us, room.standing.tick_rate_hz, key.0.into());
+        room.resync = room.everyone();
+        self.touch(key);
+        true
+    }
+
+    pub fn has_ended(&self, key: RoomKey) -> bool {
+        self.rooms[key].has_ended()
     }
 
     pub fn has_parcel(&self) -> bool {

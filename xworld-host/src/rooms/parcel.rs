@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use xworld_shared::abi::Output;
-use xworld_shared::wire::ServerMessage;
+use xworld_shared::wire::{Presence, ServerMessage};
 use xworld_shared::{Seat, SeatSet, codec};
 
 use super::{Record, RoomKey, Transcript};
@@ -31,12 +31,9 @@ pub(crate) enum Notice {
     Finished(RoomKey, Box<FinishedMatch>),
     /// Tell the players, and call [`Rooms::remove`](super::Rooms::remove).
     Closed(RoomKey, Box<MatchResult>),
-    /// The player cannot return to this seat.
-    #[cfg_attr(
-        not(feature = "server"),
-        expect(dead_code, reason = "only a server has sessions to free")
-    )]
-    Left(RoomKey, Seat),
+    /// A player has come or gone.
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only a server has sessions"))]
+    Seat(RoomKey, Seat, Presence),
     /// A live patch has dealt with a room.
     Patched(Box<Patched>),
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use xworld_shared::abi::{Command, Event, tick_time_us};
-use xworld_shared::wire::{Presence, SeatInfo, ServerMessage};
+use xworld_shared::wire::{SeatInfo, ServerMessage};
 use xworld_shared::{Seat, SeatChange, SeatSet, codec};
 
 use super::parcel::{Notice, Outputs, Parcel};
@@ -16,6 +16,9 @@ use crate::Module;
 const CHAPTER_BYTES: usize = 4096;
 /// Or this many ticks, which bounds the time that a restore takes.
 const CHAPTER_TICKS: u64 = 600;
+
+/// For [`Room::held_until_us`]: the room has been told to end.
+pub(super) const GIVEN_UP: u64 = u64::MAX;
 
 pub(super) struct Room {
     pub key: RoomKey,
@@ -39,6 +42,8 @@ pub(super) struct Room {
     pub in_journal: bool,
     /// The host's time less the room's.
     pub origin_us: i64,
+    /// While its clock waits for its people: the host time at which it gives them up.
+    pub held_until_us: Option<u64>,
     /// The room time at which the game next needs to run.
     pub wake_us: Option<u64>,
     /// The host time under which the room is in the schedule.
@@ -80,6 +85,7 @@ impl Room {
             resync: SeatSet::NONE,
             in_worker: false,
             queued: false,
+            held_until_us: None,
             wake_us: None,
             scheduled_us: None,
             declined_at: None,
@@ -120,9 +126,7 @@ impl Room {
         self.push(&Event::Seat { seat, change });
         let presence = self.standing.presence(seat);
         parcel.outputs.push(self.key, self.everyone(), &ServerMessage::Presence { seat, presence });
-        if presence == Presence::Left {
-            parcel.notices.push(Notice::Left(self.key, seat));
-        }
+        parcel.notices.push(Notice::Seat(self.key, seat, presence));
     }
 
     fn absence(&self) -> Absence {
@@ -136,6 +140,9 @@ impl Room {
 
     /// The host time at which the room next needs its clock moved.
     pub fn due_us(&self) -> Option<u64> {
+        if self.held_until_us.is_some() {
+            return self.held_until_us.filter(|until_us| *until_us < GIVEN_UP && !self.has_ended());
+        }
         let room_us = if self.standing.is_real_time() {
             tick_time_us(self.standing.ticks + 1, self.standing.tick_rate_hz)
         } else {
@@ -162,7 +169,7 @@ impl Room {
 
     /// Brings a turn-based room's clock up to the host's.
     pub fn wait(&mut self, host_us: u64, parcel: &mut Parcel) {
-        if self.standing.is_real_time() {
+        if self.standing.is_real_time() || self.held_until_us.is_some() {
             return;
         }
         let ms = self.time_us(host_us).saturating_sub(self.standing.clock_us) / 1000;

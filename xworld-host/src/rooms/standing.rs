@@ -70,6 +70,14 @@ impl Standing {
         }
     }
 
+    /// Whether nothing has happened since the start.
+    pub fn is_untouched(&self) -> bool {
+        let is_waiting = |seat: &SeatState| {
+            seat.inputs == 0 && matches!(seat.presence, Presence::Present | Presence::Ai)
+        };
+        self.clock_us == 0 && self.seats.iter().all(is_waiting)
+    }
+
     pub fn is_real_time(&self) -> bool {
         self.tick_rate_hz > 0
     }

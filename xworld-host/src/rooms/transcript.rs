@@ -52,6 +52,12 @@ pub(crate) struct Terms {
     pub rated: bool,
     /// Whether strangers are kept out.
     pub private: bool,
+    /// The idempotency key that it was created with.
+    pub key: Option<String>,
+    /// If not 0, its clock waits up to this long for all its people to come.
+    pub join_seconds: u32,
+    /// Whether a studio is waiting for its result.
+    pub deliver: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,6 +140,7 @@ impl Transcript {
             match_id: header.match_id.clone(),
             game_id: header.game_id.clone(),
             version: header.version,
+            key: header.terms.key.clone(),
             mode: header.terms.mode.clone(),
             options: header.terms.options.read().unwrap_or_default(),
             rated: header.terms.rated && settlement.is_some() && seats > 1,
@@ -158,6 +165,7 @@ impl Transcript {
             result,
             saves: people.map(of_player).collect(),
             last_chapter: self.to_chapter(),
+            deliver: header.terms.deliver,
         }
     }
 }

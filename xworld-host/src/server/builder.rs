@@ -6,11 +6,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::addresses::Proxies;
+use super::admission::Admitter;
 use super::auth::Authenticator;
-use super::{AuthError, Credentials, Identity, Jwt, Limits, Network, Server};
+use super::courier::ResultHandler;
+use super::{
+    Admission, AuthError, Credentials, HandlerError, Identity, Jwt, Limits, Network, Server, Veto,
+};
 use crate::WorkerOptions;
 use crate::package::{PublicKey, TrustedKeys};
-use crate::storage::{Guarded, Retention, Storage, StorageError};
+use crate::storage::{Guarded, MatchResult, Retention, Storage, StorageError};
 
 /// A server's settings. See [`Server::builder`].
 pub struct ServerBuilder {
@@ -20,6 +24,8 @@ pub struct ServerBuilder {
     pub(super) threads: NonZeroUsize,
     pub(super) admin_token: Option<String>,
     pub(super) authenticator: Option<Authenticator>,
+    pub(super) admitter: Option<Admitter>,
+    pub(super) result_handler: Option<ResultHandler>,
     pub(super) guests: Option<bool>,
     pub(super) proxies: Proxies,
     pub(super) storage: Option<Arc<dyn Storage>>,
@@ -31,17 +37,30 @@ pub struct ServerBuilder {
 /// Why a server did not start. Nothing in its data folder has been lost.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum StartError {
+    /// Another server has the data folder.
     #[error("another server is using the data folder `{}`", .0.display())]
     DataInUse(PathBuf),
+    /// The data folder or the journal in it cannot be used.
     #[error("cannot use `{}`: {cause}", path.display())]
-    Data { path: PathBuf, cause: io::Error },
+    Data {
+        /// Which of them.
+        path: PathBuf,
+        /// Why.
+        cause: io::Error,
+    },
+    /// Storage failed, or there is none.
     #[error("cannot use the server's storage: {0}")]
     Storage(#[from] StorageError),
     /// Most likely the games folder or the trusted keys are not those of the last run.
     #[error("{matches} matches are waiting to be restored, but no game loads: {cause}")]
-    NoGames { matches: usize, cause: String },
+    NoGames {
+        /// How many are waiting.
+        matches: usize,
+        /// Why the first one's version did not load.
+        cause: String,
+    },
+    /// A thread, a poll or random numbers could not be had.
     #[error("the operating system refused: {0}")]
     System(#[from] io::Error),
 }
@@ -55,6 +74,8 @@ impl ServerBuilder {
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             admin_token: None,
             authenticator: None,
+            admitter: None,
+            result_handler: None,
             guests: None,
             proxies: Proxies::default(),
             storage: None,
@@ -110,6 +131,66 @@ impl ServerBuilder {
     pub fn trust_proxy(mut self, network: Network) -> Self {
         self.proxies.0.push(network);
         self
+    }
+
+    /// Hands every result to `handler` at least once, aborted ones too, across restarts. So make it
+    /// idempotent, by `match_id`.
+    ///
+    /// It runs on the runtime that calls [`start`](Self::start), for up to 32 results at once and
+    /// in no fixed order. After an error, a panic or 30 s it is tried again, with backoff, for ever.
+    ///
+    /// ```
+    /// # use xworld_host::server::Server;
+    /// let builder = Server::builder("games", "data").on_result(async |result| {
+    ///     for winner in result.players.iter().filter(|player| player.rank == Some(1)) {
+    ///         println!("{} won {}", winner.id, result.match_id);
+    ///     }
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn on_result<F>(self, handler: impl Fn(MatchResult) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), HandlerError>> + Send + 'static,
+    {
+        ServerBuilder {
+            result_handler: Some(Arc::new(move |result| Box::pin(handler(result)))),
+            ..self
+        }
+    }
+
+    /// Asks `admit` before players queue, or open, join or start a waiting room or a rematch. It runs
+    /// on the runtime that serves the router. After a panic or 3 s they are refused.
+    ///
+    /// ```
+    /// # use xworld_host::server::{Server, Veto};
+    /// let builder = Server::builder("games", "data").admit(async |admission| {
+    ///     match admission.players.iter().find(|player| player.id.starts_with("guest-")) {
+    ///         Some(_) if admission.mode == "ranked" => Err(Veto::Denied("sign up first".into())),
+    ///         _ => Ok(()),
+    ///     }
+    /// });
+    /// ```
+    pub fn admit<F>(self, admit: impl Fn(Admission) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), Veto>> + Send + 'static,
+    {
+        ServerBuilder {
+            admitter: Some(Arc::new(move |admission| Box::pin(admit(admission)))),
+            ..self
+        }
+    }
+
+    /// As [`on_result`](Self::on_result), with a POST of each result. Any 2xx status takes it.
+    #[cfg(feature = "webhook")]
+    pub fn result_webhook(self, webhook: super::Webhook) -> Self {
+        self.on_result(move |result| webhook.clone().deliver(result))
+    }
+
+    /// As [`admit`](Self::admit), with a POST of each [`Admission`]. Any 2xx status lets the players
+    /// in, and 403 with `{"reason": "…"}` vetoes them.
+    #[cfg(feature = "webhook")]
+    pub fn admission_webhook(self, webhook: super::Webhook) -> Self {
+        self.admit(move |admission| webhook.clone().admit(admission))
     }
 
     /// Keeps results and saved data here, in place of SQLite. The journal stays in the data folder.

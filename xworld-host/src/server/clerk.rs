@@ -24,7 +24,7 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 const PRUNE_PERIOD: Duration = Duration::from_secs(60);
 
 /// How many leaderboards, histories and results of old matches may be waiting to be read.
-const MOST_BROWSING: usize = 1000;
+const MOST_BROWSING: usize = 10_000;
 
 pub(super) type Question = Box<dyn FnOnce(&dyn Storage) + Send>;
 
@@ -188,6 +188,11 @@ impl Writer {
             return;
         };
         let Batch { chapters, matches, rooms, retired, .. } = std::mem::take(batch);
+        self.shared
+            .courier
+            .iter()
+            .filter(|_| !matches.is_empty())
+            .for_each(|bell| bell.notify_one());
         self.waiting_chapter_bytes
             .fetch_sub(chapters.iter().map(|chapter| chapter.bytes.len()).sum(), Relaxed);
         for ((finished, (room, address)), commit) in matches.into_iter().zip(rooms).zip(commits) {

@@ -26,8 +26,10 @@ pub struct Limits {
     pub guesses: Rate,
     /// One address's wrong room codes. The default is 500 at once, and then 2 a second.
     pub guesses_per_address: Rate,
-    /// One address's pages of leaderboards and history. The default is 100 a second.
+    /// One address's pages of leaderboards and history, and rematches. The default is 100 a second.
     pub pages_per_address: Rate,
+    /// One address's new waiting rooms. The default is 1,000 at once, and then 10 a second.
+    pub new_rooms_per_address: Rate,
     /// The most players in all queues. The default is 100,000.
     pub tickets: usize,
     /// The most waiting rooms. The default is 100,000.
@@ -50,6 +52,7 @@ impl Default for Limits {
             guesses: Rate::per_minute(10),
             guesses_per_address: Rate::per_second(2).with_burst(500),
             pages_per_address: Rate::per_second(100).with_burst(1000),
+            new_rooms_per_address: Rate::per_second(10).with_burst(1000),
             tickets: 100_000,
             waiting_rooms: 100_000,
             free_disk_bytes: 64 << 20,

@@ -1,13 +1,17 @@
 //! The whole server: the WebSocket gateway, sessions, queues, the journal and the lobby page.
 
 mod addresses;
+mod admission;
 mod allowance;
 mod auth;
 mod builder;
 mod clerk;
+mod courier;
+mod events;
 mod http;
 mod limits;
 mod lobby;
+mod matches;
 mod matchmaking;
 mod net;
 mod records;
@@ -20,16 +24,29 @@ pub mod simulation;
 mod startup;
 mod status;
 mod tables;
+mod task;
 mod threads;
 mod waiting;
+#[cfg(feature = "webhook")]
+mod webhook;
 
 pub use addresses::{Network, NetworkError};
+pub use admission::{Action, Admission, Veto};
 pub use allowance::{Rate, RateError};
 pub use auth::{AuthError, Credentials, Identity, Jwt, JwtError};
 pub use builder::{ServerBuilder, StartError};
-pub use http::{Listener, Tls, TlsError};
+pub use courier::HandlerError;
+pub use events::{Event, Events};
+pub use http::Listener;
+#[cfg(feature = "tls")]
+pub use http::{Tls, TlsError};
 pub use limits::Limits;
+pub use matches::{
+    CreatedMatch, Invitee, MatchError, NewMatch, RoomFilter, RoomInfo, RoomPhase, RoomPlayer,
+};
 pub use status::{GameStatus, PatchStatus, Status, Stayed, ThreadStatus};
+#[cfg(feature = "webhook")]
+pub use webhook::{Webhook, WebhookError};
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -51,13 +68,18 @@ const STOP_LIMIT: Duration = Duration::from_secs(5);
 
 /// A running server. Clones share it, and it stops when the last of them and of its routers goes.
 ///
-/// ```no_run
-/// use xworld_host::package::PublicKey;
+/// ```
+/// use xworld_host::package::SigningKey;
 /// use xworld_host::server::{Listener, Server};
 ///
-/// # async fn serve() -> Result<(), Box<dyn std::error::Error>> {
-/// let server = Server::builder("games", "data").trust(PublicKey::load("studio.key.pub")?).start()?;
-/// server.serve(Listener::bind("127.0.0.1:7350").await?).await;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let (folder, studio_key) = (tempfile::tempdir()?, SigningKey::generate()?.public_key());
+/// # let (games, data, stop_signal) = (folder.path().join("games"), folder.path().join("data"), async {});
+/// let server = Server::builder(games, data).trust(studio_key).start()?;
+/// let listener = Listener::bind("127.0.0.1:0").await?;
+/// tokio::select! { () = server.serve(listener) => {}, () = stop_signal => {} }
+/// server.shutdown().await;
 /// # Ok(())
 /// # }
 /// ```
@@ -67,6 +89,7 @@ pub struct Server(Arc<Inner>);
 struct Inner {
     shared: Arc<Shared>,
     lobby: Address<lobby::Mail>,
+    room_threads: Vec<Address<tables::Mail>>,
     storage: Arc<dyn Storage>,
     downloads: http::Downloads,
     /// The connections that are being told why they are refused.
@@ -91,12 +114,14 @@ impl Drop for Running {
         self.stop_watching = None;
         self.lobby.send(lobby::Mail::Stop);
         self.shared.stopped.store(true, Relaxed);
+        self.shared.courier.iter().for_each(|bell| bell.notify_one());
         self.room_threads.iter().for_each(|thread| thread.send(tables::Mail::Stop));
         if !self.threads.take().is_some_and(|threads| threads.wait(Instant::now() + STOP_LIMIT)) {
             tracing::warn!(
                 "stopping without waiting for storage; the next start will finish its work"
             );
         }
+        self.shared.herald.stop();
     }
 }
 
@@ -119,7 +144,19 @@ impl Server {
 
     /// Accepts connections, until the future is dropped or the server has [`failed`](Self::failed).
     pub async fn serve(&self, listener: Listener) {
-        tokio::select! { () = listener.serve(self) => {}, () = self.failed() => {} }
+        self.serve_app(listener, self.router()).await;
+    }
+
+    /// The same for an application of your own, in which the [`router`](Self::router) is mounted
+    /// under a prefix of your choice. Players' sockets then cost no more than under `serve`.
+    pub async fn serve_app(&self, listener: Listener, app: axum::Router) {
+        tokio::select! { () = listener.serve(app, &self.0.shared) => {}, () = self.failed() => {} }
+    }
+
+    /// Sign-ins, matches and seats as they change, from now on. Nothing is kept for a listener that
+    /// comes later.
+    pub fn events(&self) -> Events {
+        self.0.shared.herald.listen(|| self.0.shared.stopped.load(Relaxed))
     }
 
     /// Waits for a panic in one of the server's own threads, which would be a fault in XWorld. Shut

@@ -1,15 +1,16 @@
 //! What all of a server's threads can see.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use super::addresses::{Census, Proxies, Source};
+use super::admission::Admitter;
 use super::allowance::Allowance;
 use super::auth::Gate;
+use super::events::Herald;
 use super::status::{PatchStatus, Stayed};
 use super::{Limits, ServerBuilder};
 use crate::{Patched, Registry};
@@ -30,7 +31,13 @@ pub(crate) struct Shared {
     pub manual_us: Option<AtomicU64>,
     pub connections: Census,
     pub pages: Mutex<Allowance<Source>>,
-    pub sessions: Counter,
+    pub sessions: AtomicUsize,
+    pub herald: Herald,
+    pub admitter: Option<Admitter>,
+    /// Set if results are handed to a studio. It is notified when there are new ones.
+    pub courier: Option<tokio::sync::Notify>,
+    /// How many of those have failed, and will be tried again.
+    pub failing_results: AtomicUsize,
     /// One for each room thread.
     pub loads: Vec<Load>,
     /// Set once the server makes no more matches.
@@ -85,7 +92,11 @@ impl Shared {
             manual_us: None,
             connections: Census::default(),
             pages: Allowance::new(settings.limits.pages_per_address).into(),
-            sessions: Counter::default(),
+            sessions: 0.into(),
+            herald: Herald::default(),
+            admitter: settings.admitter.clone(),
+            courier: settings.result_handler.as_ref().map(|_| Default::default()),
+            failing_results: 0.into(),
             loads: (0..settings.threads.get()).map(|_| Load::default()).collect(),
             stopping: false.into(),
             stopped: false.into(),
@@ -146,25 +157,6 @@ impl Shared {
                 }
             }
         }
-    }
-}
-
-/// Counts things that are alive.
-#[derive(Default)]
-pub(crate) struct Counter(Arc<()>);
-
-/// One of them.
-pub(crate) struct Counted {
-    _share: Arc<()>,
-}
-
-impl Counter {
-    pub fn add(&self) -> Counted {
-        Counted { _share: self.0.clone() }
-    }
-
-    pub fn get(&self) -> usize {
-        Arc::strong_count(&self.0) - 1
     }
 }
 

@@ -186,8 +186,10 @@ impl Simulation {
     /// What the server still holds, by kind. With nobody connected, that should come to nothing.
     pub fn holdings(&self) -> Vec<(&'static str, usize)> {
         let threads = self.threads.iter().flat_map(|(thread, ..)| thread.holdings());
-        let counters =
-            [("sessions", self.shared.sessions.get()), ("counted rooms", self.shared.rooms())];
+        let counters = [
+            ("sessions", self.shared.sessions.load(Relaxed)),
+            ("counted rooms", self.shared.rooms()),
+        ];
         self.lobby
             .holdings()
             .into_iter()

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::builder::{ServerBuilder, StartError};
 use super::clerk::Clerk;
+use super::courier::Courier;
 use super::lobby::{self, Lobby};
 use super::net::{Address, Mailbox};
 use super::releases::Releases;
@@ -21,7 +22,7 @@ use crate::journal::{Journal, Recovery};
 use crate::os;
 use crate::package::Store;
 use crate::rooms::{Rooms, Transcript};
-use crate::storage::{SqliteStorage, Storage};
+use crate::storage::Storage;
 use crate::{Module, Registry};
 
 const LOOK_PERIOD: Duration = Duration::from_millis(500);
@@ -33,15 +34,24 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     let lock = lock(data)?;
     let storage = match settings.storage.clone() {
         Some(storage) => storage,
-        None => Arc::new(SqliteStorage::open(data.join("xworld.db"))?),
+        #[cfg(feature = "sqlite")]
+        None => Arc::new(crate::storage::SqliteStorage::open(data.join("xworld.db"))?),
+        #[cfg(not(feature = "sqlite"))]
+        None => Err(crate::storage::StorageError::new(
+            "there is none: give one, or turn on the `sqlite` feature",
+        ))?,
     };
+    let has_courier = settings.result_handler.is_some();
+    if has_courier {
+        storage.undelivered(0, 1)?;
+    }
     let journal_dir = data.join("journal");
     let in_journal = |cause| StartError::Data { path: journal_dir.clone(), cause };
     let (journal, mut recovery) = Journal::open(&journal_dir).map_err(in_journal)?;
     let journal = Arc::new(journal);
     let registry = Registry::with_options(settings.trusted.clone(), settings.workers.clone());
     let mut releases = Releases::new(Store::new(games), registry.clone());
-    let live = recover(&mut recovery, &releases, &*storage);
+    let live = recover(&mut recovery, &releases, &*storage, has_courier);
     let news = releases.scan();
     let live = live?.settle(&registry, &*storage)?;
 
@@ -91,7 +101,7 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     let mut running = Running {
         shared: shared.clone(),
         lobby: lobby_address.clone(),
-        room_threads,
+        room_threads: room_threads.clone(),
         threads: Some(threads),
         stop_watching: Some(stop_watching),
         _lock: lock.try_clone()?,
@@ -124,12 +134,25 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     }
     news.into_iter().for_each(|mail| lobby_address.send(mail));
     threads.spawn("xworld-lobby", move || lobby.run())?;
+    if let Some(handler) = settings.result_handler.clone() {
+        let courier = Courier::new(shared.clone(), storage.clone(), handler);
+        threads.spawn("xworld-courier", move || {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .expect("a runtime starts");
+            runtime.block_on(courier.run());
+            // A webhook's call may be hanging, and will be made again.
+            runtime.shutdown_background();
+        })?;
+    }
     check_disk(&lock, &shared);
     let (watched, told) = (shared.clone(), lobby_address.clone());
     threads.spawn("xworld-watcher", move || watch(releases, &lock, &watched, &told, &stopped))?;
     Ok(Server(Arc::new(Inner {
         shared,
         lobby: lobby_address,
+        room_threads,
         storage,
         downloads: Default::default(),
         refused: Default::default(),
@@ -173,12 +196,14 @@ fn recover(
     recovery: &mut Recovery,
     releases: &Releases,
     storage: &dyn Storage,
+    has_courier: bool,
 ) -> Result<Unfinished, StartError> {
     for (file, bytes) in &recovery.damage {
         tracing::error!(file = %file.display(), bytes, "part of the journal is damaged");
     }
     let mut transcripts = Vec::new();
-    for transcript in recovery.take_matches() {
+    for mut transcript in recovery.take_matches() {
+        transcript.header.terms.deliver |= has_courier;
         if storage.result(&transcript.header.match_id)?.is_none() {
             transcripts.push(transcript);
         }

@@ -23,6 +23,8 @@ pub struct Status {
     pub threads: Vec<ThreadStatus>,
     /// Why it starts no matches, if it does not.
     pub refusing: Option<String>,
+    /// Results that their handler or webhook has failed to take, and that will be tried again.
+    pub failing_results: usize,
 }
 
 /// One game on a server.
@@ -94,10 +96,11 @@ impl Shared {
             busy: f64::from(load.busy.lock().0) / 1000.0,
         });
         Status {
-            sessions: self.sessions.get(),
+            sessions: self.sessions.load(Relaxed),
             rooms: self.rooms(),
             games: self.registry.games().into_iter().map(game).collect(),
             threads: threads.collect(),
+            failing_results: self.failing_results.load(Relaxed),
             refusing: self.refusal().map(|refusal| refusal.reason.into()),
         }
     }

@@ -1,7 +1,7 @@
 //! Storage that lasts as long as the process.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use parking_lot::Mutex;
 
@@ -28,6 +28,7 @@ struct Contents {
     /// By game, mode and player.
     ratings: HashMap<[String; 3], (Rating, Ranked)>,
     changes: u64,
+    undelivered: BTreeMap<u64, MatchResult>,
 }
 
 fn key(Board { game_id, mode }: Board, player_id: &str) -> [String; 3] {
@@ -70,7 +71,7 @@ impl Contents {
         }
     }
 
-    fn commit(&mut self, FinishedMatch { result, saves, .. }: &FinishedMatch) -> Commit {
+    fn commit(&mut self, FinishedMatch { result, saves, deliver, .. }: &FinishedMatch) -> Commit {
         if self.results.contains_key(&result.match_id) {
             return Commit::Stored;
         }
@@ -92,6 +93,9 @@ impl Contents {
         let bytes = serde_json::to_vec(&result).map_or(0, |json| json.len() as u64);
         self.bytes += bytes;
         self.order.push_back((result.match_id.clone(), bytes));
+        if *deliver {
+            self.undelivered.insert(self.pruned + self.order.len() as u64, result.clone());
+        }
         self.results.insert(result.match_id.clone(), result);
         Commit::Stored
     }
@@ -169,6 +173,26 @@ impl Storage for MemoryStorage {
     ) -> Result<Vec<Commit>, StorageError> {
         let mut contents = self.0.lock();
         Ok(matches.iter().map(|finished| contents.commit(finished)).collect())
+    }
+
+    fn undelivered(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, MatchResult)>, StorageError> {
+        let contents = self.0.lock();
+        Ok(contents
+            .undelivered
+            .range(after + 1..)
+            .take(limit)
+            .map(|(number, result)| (*number, result.clone()))
+            .collect())
+    }
+
+    fn delivered(&self, numbers: &[u64]) -> Result<(), StorageError> {
+        let mut contents = self.0.lock();
+        numbers.iter().for_each(|number| drop(contents.undelivered.remove(number)));
+        Ok(())
     }
 
     fn prune(&self, retention: &Retention, now_ms: u64) -> Result<bool, StorageError> {

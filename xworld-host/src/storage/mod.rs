@@ -3,14 +3,14 @@
 mod memory;
 mod rating;
 mod result;
-#[cfg(feature = "server")]
+#[cfg(feature = "sqlite")]
 mod sqlite;
 mod wrappers;
 
 pub use memory::MemoryStorage;
 pub use rating::{Board, BoardPage, Cursor, Ranked, Rating};
 pub use result::{MatchResult, PlayerResult};
-#[cfg(feature = "server")]
+#[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStorage;
 #[cfg(feature = "server")]
 pub(crate) use wrappers::Guarded;
@@ -20,9 +20,10 @@ use std::time::Duration;
 use xworld_shared::abi::SavedValues;
 
 /// Where a host keeps things. Its methods may block: a server calls them on threads of their own,
-/// of which only one writes.
+/// of which only one commits.
 ///
-/// Without its own `history`, `rating` and `leaderboard`, players have none of those.
+/// Without its own `history`, `rating` and `leaderboard`, players have none of those. Without
+/// `undelivered` and `delivered`, a server that has a handler for results does not start.
 #[allow(unused_variables)]
 pub trait Storage: Send + Sync + 'static {
     /// The server's secret, with which it signs guests' tokens. The first call stores `fresh`, and
@@ -75,6 +76,22 @@ pub trait Storage: Send + Sync + 'static {
         matches: &[FinishedMatch],
     ) -> Result<Vec<Commit>, StorageError>;
 
+    /// Up to `limit` of the results that were committed with `deliver` and have not been
+    /// [`delivered`](Self::delivered), which no pruning touches. Each has a number, from 1, that
+    /// rises from commit to commit. They come in that order, from the first `after` that one.
+    fn undelivered(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, MatchResult)>, StorageError> {
+        Err(StorageError::new("it keeps no results for delivery"))
+    }
+
+    /// Forgets the undelivered results with these numbers.
+    fn delivered(&self, numbers: &[u64]) -> Result<(), StorageError> {
+        Ok(())
+    }
+
     /// Deletes the oldest finished matches, with their chapters, that `retention` has no room for.
     /// It may stop early, to keep commits moving, and then returns true.
     fn prune(&self, retention: &Retention, now_ms: u64) -> Result<bool, StorageError>;
@@ -121,6 +138,8 @@ pub struct FinishedMatch {
     pub saves: Vec<PlayerSaves>,
     /// The end of its history.
     pub last_chapter: Chapter,
+    /// Whether its result joins the [`undelivered`](Storage::undelivered) ones.
+    pub deliver: bool,
 }
 
 /// Changes to one player's saved data.

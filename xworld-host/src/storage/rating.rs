@@ -96,18 +96,25 @@ impl MatchResult {
         for (seat, player) in self.players.iter().enumerate() {
             sides.entry(player.team.map_or(seat, usize::from)).or_default().push(seat);
         }
-        let drifted = |seat: &usize| WengLinRating {
-            rating: before[*seat].mean,
-            uncertainty: before[*seat].deviation.hypot(DRIFT),
+        // The method adds a side's skills up, and must not count a leaver beside their replacement.
+        let stayers = |seats: &Vec<usize>| {
+            seats.iter().filter(|seat| !self.players[**seat].forfeited).count()
         };
-        let skills: Vec<Vec<_>> =
-            sides.values().map(|seats| seats.iter().map(drifted).collect()).collect();
-        let place = |seat: &usize| match &self.players[*seat] {
-            player if player.forfeited => usize::MAX,
-            player => player.rank.map_or(usize::MAX, usize::from),
+        let most_at_once = sides.values().map(stayers).max().unwrap_or(0).max(1);
+        let skills = Vec::from_iter(sides.values().map(|seats| {
+            let share = (most_at_once as f64 / seats.len() as f64).min(1.0);
+            let skill = |seat: &usize| WengLinRating {
+                rating: before[*seat].mean * share,
+                uncertainty: before[*seat].deviation.hypot(DRIFT),
+            };
+            Vec::from_iter(seats.iter().map(skill))
+        }));
+        let place = |seat: &usize| {
+            let player = &self.players[*seat];
+            player.rank.filter(|_| !player.forfeited).map_or(usize::MAX - 1, usize::from)
         };
-        let places: Vec<usize> =
-            sides.values().filter_map(|seats| seats.iter().map(place).min()).collect();
+        let places =
+            Vec::from_iter(sides.values().filter_map(|seats| seats.iter().map(place).min()));
         let play = |loser: Option<usize>| {
             let entry = |side: usize| {
                 let place = if loser == Some(side) { usize::MAX } else { places[side] };
@@ -122,13 +129,15 @@ impl MatchResult {
         let weight = (MOST_DUELS_PER_MATCH / (sides.len() as f64 - 1.0)).min(1.0);
         for (side, seats) in sides.values().enumerate() {
             for (member, &seat) in seats.iter().enumerate() {
-                // Whoever walks out has lost, however well their team or the AI then does.
-                let deserted = self.players[seat].forfeited && places[side] != usize::MAX;
-                let new =
-                    if deserted { play(Some(side))[side][member] } else { as_played[side][member] };
+                // Whoever walks out has lost, whatever their team, the AI or the others then do.
+                let new = if self.players[seat].forfeited {
+                    play(Some(side))[side][member]
+                } else {
+                    as_played[side][member]
+                };
                 let old = skills[side][member];
                 after[seat] = Rating {
-                    mean: old.rating + weight * (new.rating - old.rating),
+                    mean: before[seat].mean + weight * (new.rating - old.rating),
                     deviation: old.uncertainty + weight * (new.uncertainty - old.uncertainty),
                     matches: before[seat].matches.saturating_add(1),
                 };
@@ -184,6 +193,23 @@ mod tests {
     #[test]
     fn leaving_loses_even_if_the_ai_then_wins() {
         assert_eq!(changes(&[(None, 1, true), (None, 2, false)]), [-105, 105]);
+        assert_eq!(changes(&[(None, 1, true), (None, 1, true)]), [-105, -105]);
+    }
+
+    #[test]
+    fn a_team_is_no_stronger_for_having_had_a_leaver_replaced() {
+        let [a, b] = [Some(0), Some(1)];
+        let outcome = |own, other| {
+            changes(&[
+                (a, own, true),
+                (a, own, false),
+                (b, other, false),
+                (b, other, false),
+                (a, own, false),
+            ])
+        };
+        assert_eq!(outcome(1, 2)[1..], [71, -71, -71, 71]);
+        assert_eq!(outcome(2, 1)[1..], [-71, 71, 71, -71]);
     }
 
     #[test]

@@ -11,6 +11,8 @@ use xworld_shared::{Json, Seat};
 pub struct MatchResult {
     /// Unique among all matches.
     pub match_id: String,
+    /// The idempotency key that a studio created it with.
+    pub key: Option<String>,
     /// The game.
     pub game_id: String,
     /// The version that it ended on.

@@ -20,6 +20,8 @@ macro_rules! forward_storage {
             rating(board: Board, player_id: &str) -> Option<Rating>;
             leaderboard(board: Board, after: Option<Cursor>, limit: usize, player_id: &str) -> BoardPage;
             commit(chapters: &[Chapter], matches: &[FinishedMatch]) -> Vec<Commit>;
+            undelivered(after: u64, limit: usize) -> Vec<(u64, MatchResult)>;
+            delivered(numbers: &[u64]) -> ();
             prune(retention: &Retention, now_ms: u64) -> bool;
         }
     };

@@ -310,10 +310,15 @@ impl Session {
             ServerMessage::News(json) => {
                 self.events.push_back(Event::News { json: Json::unchecked(json) })
             }
-            ServerMessage::QueueRefused { code: code::MATCH_OVER, .. } if self.ticket.is_some() => {
-                self.enter_lobby()
-            }
             ServerMessage::QueueRefused { code, reason, offered } => {
+                if code == code::MATCH_OVER {
+                    // A room has had the socket, and ignored any requests.
+                    self.requests.lose_socket();
+                    if self.ticket.is_some() {
+                        self.enter_lobby();
+                        return Some(());
+                    }
+                }
                 self.ticket = None;
                 let (code, reason) = (code.into(), reason.into());
                 self.events.push_back(Event::QueueRefused { code, reason, offered });

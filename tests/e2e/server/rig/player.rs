@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use xworld_client::lobby::Request;
 use xworld_client::{Client, Ending, Endpoint, Event, InputId, MatchInfo, code};
 use xworld_shared::codec;
 
@@ -112,6 +113,24 @@ impl Player {
     pub fn join(mut self, game: &str, version: u32) -> Player {
         Player::seat_together(std::slice::from_mut(&mut self), game, version);
         self
+    }
+
+    #[track_caller]
+    pub fn await_seat(&mut self) {
+        self.until(|event| matches!(event, Event::Seated { .. }).then_some(()));
+    }
+
+    /// The answer, or the code and reason of the refusal.
+    #[track_caller]
+    pub fn ask(&mut self, request: &Request) -> Result<serde_json::Value, (String, String)> {
+        let asked = self.client.request(request).unwrap();
+        self.until(|event| match event.clone() {
+            Event::Answered { request, json } if request == asked => Some(Ok(json.read().unwrap())),
+            Event::RequestRefused { request, code, reason, .. } if request == asked => {
+                Some(Err((code, reason)))
+            }
+            _ => None,
+        })
     }
 
     /// Queues, and gives the code, reason and offered version with which that is refused.

@@ -118,10 +118,22 @@ impl Site {
 
     /// The status, head and body of the answer. `path` is sent exactly as it is.
     pub fn get_with(&self, path: &str, headers: &str) -> (u16, String, Vec<u8>) {
+        self.request("GET", path, headers, "")
+    }
+
+    pub fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &str,
+        body: &str,
+    ) -> (u16, String, Vec<u8>) {
         let (mut stream, mut answer) = (TcpStream::connect(self.address).unwrap(), Vec::new());
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let request =
-            format!("GET {path} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n{headers}\r\n");
+        let request = format!(
+            "{method} {path} HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n{body}",
+            body.len()
+        );
         stream.write_all(request.as_bytes()).unwrap();
         stream.read_to_end(&mut answer).unwrap();
         let body =
@@ -139,6 +151,13 @@ impl Site {
         let authorization = format!("Authorization: Bearer {ADMIN_TOKEN}\r\n");
         let (status, _, body) = self.get_with(&format!("/admin/api/{path}"), &authorization);
         (status, body)
+    }
+
+    pub fn admin_post(&self, path: &str, body: serde_json::Value) -> (u16, serde_json::Value) {
+        let authorization = format!("Authorization: Bearer {ADMIN_TOKEN}\r\n");
+        let (status, _, body) =
+            self.request("POST", &format!("/admin/api/{path}"), &authorization, &body.to_string());
+        (status, serde_json::from_slice(&body).unwrap())
     }
 
     pub fn status(&self) -> Status {

@@ -23,7 +23,8 @@ impl Guests {
     }
 
     pub fn recognise(&self, token: &str, name: &str) -> Option<Identity> {
-        let ((id, tag_text), mut tag) = (token.split_once('.')?, [0; TAG_BYTES]);
+        let ((id, tag_text), mut tag) =
+            (token.split_once('.').filter(|(id, _)| id.starts_with(PREFIX))?, [0; TAG_BYTES]);
         hex::decode_to_slice(tag_text, &mut tag).ok()?;
         self.0.clone().chain_update(id).verify_truncated_left(&tag).ok()?;
         Some(identity(id, name))

@@ -10,7 +10,7 @@ const LONGEST_NAME_BYTES: usize = 256;
 const LONGEST_CHARACTER_SCALARS: usize = 10;
 
 /// A player, as an authenticator vouches for them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Identity {
     /// The account. Saved data and results are kept under it.
@@ -18,6 +18,7 @@ pub struct Identity {
     /// The display name. The server cuts it to 32 characters and drops control characters.
     pub name: String,
     /// Anything that games may trust, such as a level or a rank.
+    #[serde(serialize_with = "as_value")]
     pub attributes: Json,
 }
 
@@ -33,7 +34,7 @@ impl Identity {
     }
 
     /// `fallback` names a player of whose name nothing visible is left.
-    pub(super) fn with_clean_name(self, fallback: impl FnOnce() -> String) -> Identity {
+    pub(crate) fn with_clean_name(self, fallback: impl FnOnce() -> String) -> Identity {
         let spaced =
             self.name.chars().map(|c| if c.is_whitespace() && c != '\u{3000}' { ' ' } else { c });
         // The direction overrides would let a name rearrange the text around it.
@@ -51,6 +52,10 @@ impl Identity {
         let name = if name.chars().all(is_blank) { fallback() } else { name.trim_end().into() };
         Identity { name, ..self }
     }
+}
+
+fn as_value<S: serde::Serializer>(json: &Json, serializer: S) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&json.read::<serde_json::Value>().unwrap_or_default(), serializer)
 }
 
 /// Spaces, joiners, fillers and the like, which draw nothing.

@@ -3,6 +3,7 @@
 mod guests;
 mod identity;
 mod jwt;
+mod tickets;
 
 pub use identity::Identity;
 pub use jwt::{Jwt, JwtError};
@@ -12,8 +13,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use guests::Guests;
+use tickets::Tickets;
 
-const LONGEST_ID_BYTES: usize = 256;
+pub(crate) const LONGEST_ID_BYTES: usize = 256;
 
 /// What a client presents when it connects.
 #[derive(Clone)]
@@ -49,6 +51,7 @@ pub(crate) type Authenticator = Arc<dyn Fn(Credentials) -> Verdict + Send + Sync
 
 /// Guests and a studio's own accounts, whichever of them a server has.
 pub(crate) struct Gate {
+    pub tickets: Tickets,
     guests: Option<Guests>,
     authenticator: Option<Authenticator>,
 }
@@ -59,11 +62,17 @@ pub(crate) enum Entry<'a> {
     /// They are nobody yet, and may be made a guest.
     Stranger(&'a Guests),
     Account(Verdict),
+    /// With the only match that they may enter.
+    Ticket(Identity, String),
 }
 
 impl Gate {
     pub fn new(has_guests: bool, authenticator: Option<Authenticator>, secret: &[u8; 32]) -> Gate {
-        Gate { guests: has_guests.then(|| Guests::new(secret)), authenticator }
+        Gate {
+            guests: has_guests.then(|| Guests::new(secret)),
+            authenticator,
+            tickets: Tickets::new(secret),
+        }
     }
 
     pub fn has_guests(&self) -> bool {
@@ -72,6 +81,17 @@ impl Gate {
 
     pub fn examine(&self, credentials: Credentials) -> Entry<'_> {
         let Credentials { token, name, .. } = &credentials;
+        if token.starts_with(tickets::PREFIX) {
+            let forged = || {
+                Box::pin(std::future::ready(Err(AuthError::Denied(
+                    "the join ticket is not this server's".into(),
+                ))))
+            };
+            return self.tickets.read(token).map_or_else(
+                || Entry::Account(forged()),
+                |(identity, match_id)| Entry::Ticket(identity, match_id),
+            );
+        }
         // A studio's token that fails must say so, and never quietly make a guest.
         let is_for_guests =
             self.authenticator.is_none() || token.is_empty() || token.starts_with(guests::PREFIX);

@@ -12,9 +12,10 @@ use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, ToSocketAddrs};
 
+#[cfg(feature = "tls")]
 use super::Tls;
-use crate::server::Server;
-use crate::server::addresses::{Census, Source};
+use crate::server::addresses::{Admitted, Census, Source};
+use crate::server::shared::Shared;
 
 /// Enough for thousands of players who all come back at once.
 const BACKLOG: u32 = 8192;
@@ -25,6 +26,7 @@ const GRACE_SOCKETS: usize = 100;
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
+    #[cfg(feature = "tls")]
     tls: Option<Tls>,
 }
 
@@ -38,10 +40,16 @@ impl Listener {
         // On Windows this would let two servers share the port.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
-        Ok(Listener { address: socket.local_addr()?, socket: socket.listen(BACKLOG)?, tls: None })
+        Ok(Listener {
+            address: socket.local_addr()?,
+            socket: socket.listen(BACKLOG)?,
+            #[cfg(feature = "tls")]
+            tls: None,
+        })
     }
 
     /// Speaks only TLS.
+    #[cfg(feature = "tls")]
     pub fn with_tls(self, tls: Tls) -> Listener {
         Listener { tls: Some(tls), ..self }
     }
@@ -53,11 +61,16 @@ impl Listener {
 
     /// Its base URL, such as `http://127.0.0.1:7350`.
     pub fn url(&self) -> String {
-        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+        #[cfg(feature = "tls")]
+        if self.tls.is_some() {
+            return format!("https://{}", self.address);
+        }
+        format!("http://{}", self.address)
     }
 
-    pub(crate) async fn serve(mut self, server: &Server) {
-        let (router, shared, census) = (server.router(), &server.0.shared, Census::default());
+    #[cfg_attr(not(feature = "tls"), expect(unused_mut, reason = "only TLS changes"))]
+    pub(crate) async fn serve(mut self, router: axum::Router, shared: &Shared) {
+        let census = Census::default();
         let limit = shared.limits.handshake;
         let [most, most_per_source] =
             [shared.limits.connections, shared.limits.connections_per_address]
@@ -77,20 +90,19 @@ impl Listener {
             let source = Source::of(Some(peer.ip()).filter(|peer| !shared.proxies.contains(*peer)));
             let Ok(admitted) = census.admit(source, most, most_per_source) else { continue };
             stream.set_nodelay(true).ok();
-            let (router, acceptor) = (router.clone(), self.tls.as_mut().map(Tls::current));
-            tokio::spawn(async move {
-                match acceptor {
-                    None => serve_http(stream, peer, router, limit).await,
-                    Some(acceptor) => {
-                        if let Ok(Ok(stream)) =
-                            tokio::time::timeout(limit, acceptor.accept(stream)).await
-                        {
-                            Box::pin(serve_http(stream, peer, router, limit)).await;
-                        }
+            let router = router.clone();
+            #[cfg(feature = "tls")]
+            if let Some(acceptor) = self.tls.as_mut().map(Tls::current) {
+                tokio::spawn(async move {
+                    if let Ok(Ok(stream)) =
+                        tokio::time::timeout(limit, acceptor.accept(stream)).await
+                    {
+                        serve_http(stream, peer, router, limit, admitted).await;
                     }
-                }
-                drop(admitted);
-            });
+                });
+                continue;
+            }
+            tokio::spawn(serve_http(stream, peer, router, limit, admitted));
         }
     }
 }
@@ -101,6 +113,7 @@ async fn serve_http(
     peer: SocketAddr,
     router: axum::Router,
     limit: Duration,
+    _admitted: Admitted,
 ) {
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: hyper::Request<_>| {

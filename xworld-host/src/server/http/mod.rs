@@ -5,11 +5,13 @@ mod downloads;
 mod files;
 mod listener;
 mod players;
+#[cfg(feature = "tls")]
 mod tls;
 mod upgrade;
 
 pub(super) use downloads::Downloads;
 pub use listener::Listener;
+#[cfg(feature = "tls")]
 pub use tls::{Tls, TlsError};
 
 use std::convert::Infallible;

@@ -23,6 +23,7 @@ pub(super) fn router() -> Router<Server> {
     Router::new()
         .route("/games", get(games))
         .route("/games/{game}/leaderboard", get(leaderboard))
+        .route("/seat", get(seat))
         .route("/history", get(history))
         .route("/rooms/{code}", get(waiting_room))
         .layer(middleware::map_response(async |response: Response| {
@@ -111,29 +112,61 @@ async fn history(
     read(&server, address, &headers, Page::history(game, after.as_deref())?).await
 }
 
-async fn read(
-    Server(server): &Server,
+/// The player's account, which is empty for someone who could become a guest, and the match of
+/// their join ticket.
+async fn identify(
+    server: &Server,
     ClientAddress(address): ClientAddress,
+    headers: &HeaderMap,
+) -> Result<(String, Option<String>), Refusal> {
+    let shared = &server.0.shared;
+    Page::charge(shared, Source::of(address))?;
+    let token = bearer_token(headers).unwrap_or_default().into();
+    match shared.gate.examine(Credentials { token, name: String::new(), address }) {
+        Entry::Guest(identity) => Ok((identity.id, None)),
+        Entry::Stranger(_) => Ok((String::new(), None)),
+        Entry::Ticket(identity, match_id) => Ok((identity.id, Some(match_id))),
+        Entry::Account(verdict) => {
+            let verdict = tokio::time::timeout(shared.limits.handshake, verdict).await;
+            Ok((
+                verdict
+                    .unwrap_or_else(|_| {
+                        Err(AuthError::Unavailable("signing in took too long".into()))
+                    })?
+                    .id,
+                None,
+            ))
+        }
+    }
+}
+
+/// Which game and version to load, to take the seat that the player has.
+async fn seat(
+    State(server): State<Server>,
+    address: ClientAddress,
+    headers: HeaderMap,
+) -> Result<Json<Value>, Refusal> {
+    let (player, ticket) = identify(&server, address, &headers).await?;
+    let (answer_to, answer) = oneshot::channel();
+    server.0.lobby.send(lobby::Mail::FindSeat(player, answer_to));
+    let room = match answer.await {
+        Ok(match_id) if ticket.is_none_or(|only| only == match_id) => server.room(&match_id).await,
+        _ => None,
+    };
+    Ok(Json(room.map(|room| json!({ "matchId": room.match_id, "gameId": room.game_id, "version": room.version })).into()))
+}
+
+async fn read(
+    server: &Server,
+    address: ClientAddress,
     headers: &HeaderMap,
     page: Page,
 ) -> Result<Response, Refusal> {
-    let shared = &server.shared;
-    Page::charge(shared, Source::of(address))?;
-    let token = bearer_token(headers).unwrap_or_default().into();
-    let player = match shared.gate.examine(Credentials { token, name: String::new(), address }) {
-        Entry::Guest(identity) => identity.id,
-        // Anyone could become a guest, and would then see the same.
-        Entry::Stranger(_) => String::new(),
-        Entry::Account(verdict) => match tokio::time::timeout(shared.limits.handshake, verdict)
-            .await
-        {
-            Ok(Ok(identity)) => identity.id,
-            Ok(Err(error)) => return Err(error.into()),
-            Err(_) => return Err(AuthError::Unavailable("signing in took too long".into()).into()),
-        },
-    };
-    let (answer_to, answer) = oneshot::channel();
-    server.lobby.send(lobby::Mail::Browse { page, player, answer_to });
+    // A join ticket opens nothing but its match.
+    let (player, ticket) = identify(server, address, headers).await?;
+    let ((answer_to, answer), player) =
+        (oneshot::channel(), if ticket.is_some() { String::new() } else { player });
+    server.0.lobby.send(lobby::Mail::Browse { page, player, answer_to });
     let json = answer.await.map_err(|_| Refusal::FULL)??;
     Ok(([(header::CONTENT_TYPE, "application/json")], json.as_str().to_owned()).into_response())
 }

@@ -13,7 +13,6 @@ use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
-use tokio_rustls::server::TlsStream;
 use xworld_shared::wire::code;
 
 use super::ClientAddress;
@@ -88,13 +87,14 @@ fn take_over(upgraded: Upgraded) -> io::Result<(Transport, Vec<u8>)> {
         }
         Err(upgraded) => upgraded,
     };
-    Ok(match upgraded.downcast::<TokioIo<TlsStream<TcpStream>>>() {
+    #[cfg(feature = "tls")]
+    let upgraded = match upgraded.downcast::<TokioIo<tokio_rustls::server::TlsStream<TcpStream>>>()
+    {
         Ok(parts) => {
             let (stream, tls) = parts.io.into_inner().into_inner();
-            (Transport::Tls(Tcp::new(stream)?, tls.into()), parts.read_buf.to_vec())
+            return Ok((Transport::Tls(Tcp::new(stream)?, tls.into()), parts.read_buf.to_vec()));
         }
-        Err(other) => {
-            (Transport::Boxed(Box::pin(TokioIo::new(other)), Waker::noop().clone()), Vec::new())
-        }
-    })
+        Err(upgraded) => upgraded,
+    };
+    Ok((Transport::Boxed(Box::pin(TokioIo::new(upgraded)), Waker::noop().clone()), Vec::new()))
 }

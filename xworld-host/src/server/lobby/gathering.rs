@@ -6,11 +6,11 @@ use xworld_shared::wire::{ServerMessage, code};
 
 use super::Lobby;
 use super::matches::Plan;
+use crate::server::Action;
 use crate::server::addresses::Source;
 use crate::server::matchmaking::Entrant;
 use crate::server::refusal::Refusal;
 use crate::server::waiting::{Code, FULL, KICKED, Room, STARTED};
-use crate::storage::Rating;
 
 impl Lobby {
     pub(super) fn send_news(&mut self, player: &str, news: &News) {
@@ -87,7 +87,14 @@ impl Lobby {
         }
     }
 
-    pub(super) fn open_room(&mut self, room: Room) -> Result<Code, Refusal> {
+    pub(super) fn open_room(&mut self, owner: &str, room: Room) -> Result<Code, Refusal> {
+        let source = self
+            .present
+            .get(owner)
+            .and_then(|key| Source::of(self.connections[*key].connection.address));
+        if source.is_some_and(|source| !self.new_rooms.spend(source, self.now_us)) {
+            return Err(Refusal::TOO_FAST);
+        }
         if self.waiting.len() >= self.shared.limits.waiting_rooms {
             return Err(Refusal::new(code::BUSY, "the server has no more waiting rooms"));
         }
@@ -135,7 +142,11 @@ impl Lobby {
         self.check_unqueued(&entrant.identity.id)?;
         let module = self.offered(game, version)?;
         let mode = module.manifest().mode(mode).ok_or(Refusal::UNKNOWN_MODE)?;
-        let code = self.open_room(Room::new(module.manifest(), mode, &Default::default()))?;
+        self.vet(&entrant.identity, Action::Create, game, &mode.id, &[])?;
+        let code = self.open_room(
+            &entrant.identity.id,
+            Room::new(module.manifest(), mode, &Default::default()),
+        )?;
         self.enter_room(code, 0, entrant, version);
         Ok(())
     }
@@ -260,13 +271,8 @@ impl Lobby {
         if self.shared.spare_rooms() == 0 {
             return Err(Refusal::FULL);
         }
-        let plan = Plan {
-            module,
-            mode,
-            options: room.options.clone(),
-            rating: Rating::default().points(),
-            is_private: true,
-        };
+        let plan = Plan::new(module, mode, &room.options, true);
+        self.waiting.change(code).last_size = seats.len();
         let match_id = self.form_match(plan, seats);
         self.waiting.set_last_match(code, Some(&match_id));
         Ok(())

@@ -28,17 +28,40 @@ pub(super) struct Place {
 
 /// Where a match is.
 pub(super) struct Venue {
-    thread: usize,
+    pub thread: usize,
+    /// While it is forming, what its thread will be asked once it has the room.
+    pub inquiries: Option<Vec<tables::Inquiry>>,
     pub door: Option<Box<Door>>,
 }
 
 /// What a new match is played as.
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub module: Module,
     pub mode: Mode,
-    pub options: Map<String, Value>,
+    pub terms: Terms,
+    /// What late joiners' ratings should be near.
     pub rating: i32,
-    pub is_private: bool,
+    /// A new one, unless a studio's key has settled it.
+    pub match_id: Option<String>,
+}
+
+impl Plan {
+    pub fn new(module: Module, mode: Mode, options: &Map<String, Value>, private: bool) -> Plan {
+        let rated = mode.rated && (module.manifest().matching.rate_private_matches || !private);
+        let terms = Terms {
+            mode: mode.id.clone(),
+            options: module.options_json(options),
+            rated,
+            private,
+            ..Terms::default()
+        };
+        Plan { module, mode, terms, rating: Rating::default().points(), match_id: None }
+    }
+}
+
+/// Ids that rise with time keep storage's index of them compact.
+pub(crate) fn match_id_from(random: [u8; 6]) -> String {
+    format!("{:011x}{}", crate::unix_time_ms(), hex::encode(random))
 }
 
 fn load_saved(
@@ -51,6 +74,14 @@ fn load_saved(
         storage.saved(game, &player.id).map(|found| *saved = found)
     });
     loaded.inspect_err(|error| tracing::error!(%error, "cannot read saved data"))
+}
+
+/// A retry can arrive just as the match that its first try made is stored and forgotten.
+fn check_unplayed(storage: &dyn Storage, new: &NewRoom) -> Result<(), StorageError> {
+    match new.terms.key.is_some() && storage.result(&new.match_id)?.is_some() {
+        true => Err(StorageError::new("the match has been played")),
+        false => Ok(()),
+    }
 }
 
 impl Lobby {
@@ -86,7 +117,8 @@ impl Lobby {
     }
 
     fn add_venue(&mut self, match_id: &str, thread: usize, door: Option<Door>) {
-        self.matches.insert(match_id.into(), Venue { thread, door: door.map(Box::new) });
+        self.matches
+            .insert(match_id.into(), Venue { thread, inquiries: None, door: door.map(Box::new) });
         self.shared.loads[thread].rooms.fetch_add(1, Relaxed);
     }
 
@@ -166,30 +198,23 @@ impl Lobby {
     /// Gives the match's id.
     pub(super) fn form_match(
         &mut self,
-        Plan { module, mode, options, rating, is_private }: Plan,
+        Plan { module, mode, mut terms, rating, match_id }: Plan,
         seats: Seats,
     ) -> String {
-        // Ids that rise with time keep storage's index of them compact.
-        let match_id = format!("{:011x}{}", crate::unix_time_ms(), hex::encode(self.random::<6>()));
-        let thread = self.free_thread();
+        let (match_id, thread) =
+            (match_id.unwrap_or_else(|| match_id_from(self.random())), self.free_thread());
         self.add_venue(
             &match_id,
             thread,
-            Door::new(&module, &mode, rating, is_private, 0, self.now_us),
+            Door::new(&module, &mode, rating, terms.private, 0, self.now_us),
         );
+        self.matches.entry(match_id.clone()).and_modify(|venue| venue.inquiries = Some(Vec::new()));
         (self.last_thread, self.forming) = (thread, self.forming + 1);
         let players = self.reserve(&match_id, seats);
+        terms.rated &= module.manifest().matching.rate_ai_matches
+            || players.iter().all(|(player, _)| !player.ai);
+        terms.deliver = self.shared.courier.is_some();
 
-        let matching = &module.manifest().matching;
-        let rated = mode.rated
-            && (matching.rate_private_matches || !is_private)
-            && (matching.rate_ai_matches || players.iter().all(|(player, _)| !player.ai));
-        let terms = Terms {
-            mode: mode.id,
-            options: module.options_json(&options),
-            rated,
-            private: is_private,
-        };
         let mut new = Box::new(NewRoom {
             match_id: match_id.clone(),
             module,
@@ -199,7 +224,8 @@ impl Lobby {
         });
         let lobby = self.mailbox.address.clone();
         self.clerk.ask(move |storage| {
-            let loaded = load_saved(storage, new.module.game_id(), &mut new.players);
+            let loaded = check_unplayed(storage, &new)
+                .and_then(|()| load_saved(storage, new.module.game_id(), &mut new.players));
             lobby.send(Mail::Loaded(new, loaded));
         });
         match_id
@@ -216,7 +242,14 @@ impl Lobby {
                 patch.game_id() == new.module.game_id() && patch.version() > new.module.version()
             });
             let missed: Vec<Module> = missed.cloned().collect();
+            let match_id = new.match_id.clone();
             self.threads[thread].send(tables::Mail::Open(new, connections));
+            let inquiries =
+                self.matches.get_mut(&match_id).and_then(|venue| venue.inquiries.take());
+            inquiries
+                .into_iter()
+                .flatten()
+                .for_each(|inquiry| self.inquire(match_id.clone(), inquiry));
             missed
                 .into_iter()
                 .for_each(|patch| self.threads[thread].send(tables::Mail::Patch(patch)));

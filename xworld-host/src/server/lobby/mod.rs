@@ -10,6 +10,8 @@ mod queueing;
 mod rematch;
 mod requests;
 mod sign_in;
+mod studio;
+mod vetting;
 
 use std::collections::HashMap;
 use std::io;
@@ -29,18 +31,29 @@ use super::records::Page;
 use super::refusal::Refusal;
 use super::shared::Shared;
 use super::waiting::WaitingRooms;
-use super::{AuthError, Identity, tables};
+use super::{AuthError, Identity, MatchError, tables};
 use crate::Module;
 use crate::rooms::NewRoom;
 use crate::storage::{MatchResult, Saved, StorageError};
 use matches::{Place, Venue};
+pub(crate) use matches::{Plan, match_id_from};
 use rematch::Wish;
 use requests::Asker;
+pub(crate) use studio::Order;
+use vetting::Vetting;
 
 pub(crate) enum Mail {
     /// A fresh WebSocket, and the runtime that accepted it.
     Accepted(Box<Connection>, tokio::runtime::Handle),
     Authenticated(Addressee, Result<Identity, AuthError>),
+    /// The studio has said whether a connection's message may go ahead.
+    Vetted(Addressee, Result<(), Refusal>),
+    /// The studio wants a match.
+    Create(Box<Order>, oneshot::Sender<Result<(), MatchError>>),
+    /// The studio has something to ask of a running match. If there is none, it is dropped.
+    Inquire(String, tables::Inquiry),
+    /// HTTP wants a player's match.
+    FindSeat(String, oneshot::Sender<String>),
     /// A ticket's number, and its players' mean rating.
     Rated(QueueId, u64, i32),
     /// The players' saved data has been read, or could not be.
@@ -106,6 +119,8 @@ pub(crate) struct Lobby {
     connections: Connections<Visit>,
     clerk: Clerk,
     threads: Vec<Address<tables::Mail>>,
+    /// The one that serves HTTP, and so runs a studio's admitter.
+    runtime: Option<tokio::runtime::Handle>,
     now_us: u64,
     /// For guests' ids, room codes and matches' seeds. Its own seed is the system's.
     rng: Rng,
@@ -116,6 +131,7 @@ pub(crate) struct Lobby {
     queues: Queues,
     waiting: WaitingRooms,
     new_guests: Allowance<Source>,
+    new_rooms: Allowance<Source>,
     guesses: Allowance<String>,
     guesses_by_source: Allowance<Source>,
     /// Live patches that came while matches were forming, and must follow them.
@@ -133,12 +149,20 @@ struct Visit {
     /// authenticator, and must not take over then.
     greeted: u64,
     stage: Stage,
+    vetting: Option<Box<Vetting>>,
 }
 
 enum Stage {
-    Greeting { since_us: u64, runtime: tokio::runtime::Handle },
-    Authenticating { since_us: u64, resume: String },
+    Greeting {
+        since_us: u64,
+    },
+    Authenticating {
+        since_us: u64,
+        resume: String,
+    },
     SignedIn(Arc<Identity>),
+    /// Its join ticket's match is over for it. It counts as nobody's connection.
+    Spent,
 }
 
 /// What a lobby starts from.
@@ -159,6 +183,7 @@ impl Lobby {
         Ok(Lobby {
             connections: Connections::new(&mailbox, limits.silence.as_micros() as u64)?,
             new_guests: Allowance::new(limits.new_guests_per_address),
+            new_rooms: Allowance::new(limits.new_rooms_per_address),
             guesses: Allowance::new(limits.guesses),
             guesses_by_source: Allowance::new(limits.guesses_per_address),
             now_us: shared.now_us(),
@@ -166,6 +191,7 @@ impl Lobby {
             mailbox,
             clerk,
             threads,
+            runtime: None,
             rng: Rng::new(seed),
             present: HashMap::new(),
             seats: HashMap::new(),
@@ -247,11 +273,17 @@ impl Lobby {
     fn handle(&mut self, mail: Mail) -> Option<()> {
         match mail {
             Mail::Accepted(connection, runtime) => {
-                let key =
-                    self.insert(*connection, Stage::Greeting { since_us: self.now_us, runtime });
+                let key = self.insert(*connection, Stage::Greeting { since_us: self.now_us });
+                self.runtime = Some(runtime);
                 self.read(key, false);
             }
             Mail::Authenticated(addressee, verdict) => self.authenticated(addressee, verdict),
+            Mail::Vetted(addressee, verdict) => self.vetted(addressee, verdict),
+            Mail::Create(order, answer_to) => drop(answer_to.send(self.create(*order))),
+            Mail::Inquire(match_id, inquiry) => self.inquire(match_id, inquiry),
+            Mail::FindSeat(player, answer_to) => {
+                self.seats.get(&player).map(|place| answer_to.send(place.match_id.clone()));
+            }
             Mail::Rated(queue, ticket, rating) => {
                 self.look_ups -= 1;
                 self.queues.rate(&queue, ticket, rating);
@@ -305,7 +337,11 @@ impl Lobby {
 
     fn insert(&mut self, connection: Connection, stage: Stage) -> Key {
         self.stamps += 1;
-        self.connections.insert(connection, Visit { stamp: self.stamps, greeted: 0, stage }, true)
+        self.connections.insert(
+            connection,
+            Visit { stamp: self.stamps, greeted: 0, stage, vetting: None },
+            true,
+        )
     }
 
     fn addressee(&self, key: Key) -> Addressee {
@@ -334,7 +370,7 @@ impl Lobby {
         };
         self.connections[key].connection.transport().expect_data(hung_up);
         let mut scratch = Scratch::new();
-        while self.find(addressee).is_some() {
+        while self.find(addressee).is_some() && !self.awaits_verdict(key) {
             let handled = match self.connections[key].connection.read(&mut scratch, self.now_us) {
                 Ok(Some(message)) => self.message(key, message),
                 Ok(None) => return self.connections.touch(key),
@@ -349,10 +385,11 @@ impl Lobby {
             Stage::Greeting { .. } => return self.hello(key, bytes),
             Stage::Authenticating { .. } => return Err(Farewell::MALFORMED),
             Stage::SignedIn(identity) => identity.clone(),
+            Stage::Spent => return self.spent_message(key, bytes),
         };
         match codec::decode(bytes).map_err(|_| Farewell::MALFORMED)? {
             ClientMessage::Queue { game, version, mode, payload } => {
-                self.queue(player, game, version, mode, payload)
+                self.queue(key, player, game, version, mode, payload)
             }
             ClientMessage::Cancel => self.cancel_own(&player.id),
             ClientMessage::Request { number, json } => self.request(key, player, number, json),

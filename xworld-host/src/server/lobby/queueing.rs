@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use xworld_shared::Json;
-use xworld_shared::wire::{MAX_PAYLOAD_BYTES, ServerMessage, code};
+use xworld_shared::wire::{ClientMessage, MAX_PAYLOAD_BYTES, ServerMessage, code};
 
 use super::matches::Plan;
+use super::vetting::UNDECIDED;
 use super::{Lobby, MOST_LOOK_UPS, Mail};
 use crate::Module;
 use crate::package::Mode;
-use crate::server::Identity;
 use crate::server::matchmaking::{Decisions, Entrant, Lineup, QueueId, Rules};
+use crate::server::net::Key;
 use crate::server::refusal::Refusal;
+use crate::server::{Action, Identity};
 use crate::storage::{Board, Rating};
 
 pub(super) fn entrant(identity: Arc<Identity>, payload: &str) -> Result<Entrant, Refusal> {
@@ -58,6 +60,7 @@ impl Lobby {
 
     pub(super) fn queue(
         &mut self,
+        key: Key,
         player: Arc<Identity>,
         game: &str,
         version: u32,
@@ -69,13 +72,23 @@ impl Lobby {
         }
         let queued = entrant(player.clone(), payload).and_then(|entrant| {
             let (module, mode) = self.playable(game, version, mode)?;
+            self.vet(&player, Action::Queue, game, &mode.id, &[])?;
             self.leave_waiting_room(&player.id);
             self.take_ticket(&module, &mode, vec![entrant])
         });
-        if let Err(refusal) = queued {
-            self.cancel_own(&player.id);
-            self.refuse(&player.id, &refusal);
+        match queued {
+            Ok(()) => {}
+            Err(refusal) if refusal == UNDECIDED => {
+                self.put_aside(key, &ClientMessage::Queue { game, version, mode, payload })
+            }
+            Err(refusal) => self.refuse_ticket(&player.id, &refusal),
         }
+    }
+
+    /// A client that is refused forgets any earlier ticket too.
+    pub(super) fn refuse_ticket(&mut self, player: &str, refusal: &Refusal) {
+        self.cancel_own(player);
+        self.refuse(player, refusal);
     }
 
     pub(super) fn take_ticket(
@@ -158,26 +171,19 @@ impl Lobby {
         if self.queues.next_due_us().is_none_or(|due_us| due_us > self.now_us) {
             return;
         }
-        let Decisions { lineups, refused, news } =
+        let Decisions { lineups, refused, news, .. } =
             self.queues.pass(self.shared.spare_rooms(), self.now_us);
         for (player, progress) in news {
             self.tell(&player.id, &ServerMessage::Waiting(progress));
         }
         self.turn_away(refused, &Refusal::FULL);
-        for Lineup { queue, into, seats, rating } in lineups {
+        for Lineup { queue, into, seats, is_one_party, rating } in lineups {
             match (self.playable(&queue.game, queue.version, &queue.mode), into) {
                 (Ok(_), Some(match_id)) => self.join_late(&match_id, seats),
                 (Ok((module, mode)), None) => {
-                    self.form_match(
-                        Plan {
-                            module,
-                            mode,
-                            options: Default::default(),
-                            rating,
-                            is_private: false,
-                        },
-                        seats,
-                    );
+                    let mut plan = Plan::new(module, mode, &Default::default(), is_one_party);
+                    (plan.rating, plan.terms.private) = (rating, false);
+                    self.form_match(plan, seats);
                 }
                 (Err(refusal), into) => {
                     self.turn_away(seats.into_iter().flat_map(|(entrant, _)| entrant), &refusal);

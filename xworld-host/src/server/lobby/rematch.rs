@@ -4,19 +4,23 @@
 
 use std::sync::Arc;
 
-use xworld_shared::lobby::{News, Status};
-use xworld_shared::wire::code;
+use xworld_shared::Json;
+use xworld_shared::lobby::{News, Request, Status};
+use xworld_shared::wire::{ClientMessage, code};
 
 use super::requests::{Asker, Reply};
+use super::vetting::UNDECIDED;
 use super::{Lobby, Mail};
-use crate::server::Identity;
 use crate::server::matchmaking::Entrant;
 use crate::server::refusal::Refusal;
 use crate::server::waiting::{Code, Room};
+use crate::server::{Action, Identity};
 use crate::storage::MatchResult;
 
+/// After this, an invitation from a past opponent would only be a nuisance.
+const LATEST_MS: u64 = 10 * 60 * 1000;
 const UNKNOWN: Refusal =
-    Refusal::new(code::UNKNOWN_MATCH, "the player was in no such finished match");
+    Refusal::new(code::UNKNOWN_MATCH, "the player was in no such match lately");
 
 pub(crate) struct Wish {
     pub match_id: String,
@@ -32,14 +36,16 @@ impl Lobby {
         if let Some(code) =
             self.waiting.of_match(&wish.match_id).filter(|code| own.contains(&Some(*code)))
         {
+            self.vet_for_room(&wish.entrant.identity, Action::Rematch, code)?;
             return self.agree(code, wish);
         }
         let lobby = self.mailbox.address.clone();
         let is_asked = self.clerk.browse(move |storage| {
             let result = storage.result(&wish.match_id).map_err(|_| Refusal::STORAGE);
-            let own = result.map(|result| {
-                result.filter(|result| result.seat_of(&wish.entrant.identity.id).is_some())
-            });
+            let is_recent =
+                |result: &MatchResult| crate::unix_time_ms() < result.ended_at_ms + LATEST_MS;
+            let is_own = |result: &MatchResult| result.seat_of(&wish.entrant.identity.id).is_some();
+            let own = result.map(|result| result.filter(is_recent).filter(is_own));
             lobby.send(Mail::Recalled(
                 asker,
                 wish.into(),
@@ -59,17 +65,28 @@ impl Lobby {
         if self.find(asker.0).is_none() {
             return;
         }
-        let player = wish.entrant.identity.clone();
+        let (player, payload) =
+            (wish.entrant.identity.clone(), wish.entrant.payload.as_str().into());
+        let again =
+            Request::Rematch { match_id: wish.match_id.clone(), version: wish.version, payload };
         let done = result.and_then(|result| {
             if self.seats.contains_key(&player.id) {
                 return Err(Refusal::IN_MATCH);
             }
             self.check_unqueued(&player.id)?;
+            self.vet(&player, Action::Rematch, &result.game_id, &result.mode, &[])?;
             match self.waiting.of_match(&wish.match_id) {
                 Some(code) => self.agree(code, wish),
                 None => self.propose(&result, wish),
             }
         });
+        if done.as_ref().is_err_and(|refusal| *refusal == UNDECIDED) {
+            let json = Json::new(&again).unwrap_or_default();
+            return self.put_aside(
+                asker.0.0,
+                &ClientMessage::Request { number: asker.1, json: json.as_str() },
+            );
+        }
         self.reply(asker, &player.id, done);
     }
 
@@ -77,17 +94,19 @@ impl Lobby {
         let module = self.offered(&result.game_id, wish.version)?;
         let mode = module.manifest().mode(&result.mode).ok_or(Refusal::UNKNOWN_MODE)?;
         let options = result.options.as_object().cloned().unwrap_or_default();
-        let code = self.open_room(Room::new(module.manifest(), mode, &options))?;
+        let code = self
+            .open_room(&wish.entrant.identity.id, Room::new(module.manifest(), mode, &options))?;
         self.waiting.set_last_match(code, Some(&wish.match_id));
 
         let asker = wish.entrant.identity.clone();
         let own_team = result.seat_of(&asker.id).and_then(|seat| result.players[seat].team);
         let seat = self.waiting[code].free_seat(&asker.id, own_team).unwrap_or(0);
         self.enter_room(code, seat, wish.entrant.clone(), wish.version);
-        let mut is_whole = true;
+        self.waiting.change(code).last_size = result.players.len();
         for player in result.players.iter().filter(|player| player.ai || player.id != asker.id) {
             let is_busy = self.seats.contains_key(&player.id)
                 || self.queues.has(&player.id)
+                || self.waiting.invitation(&player.id).is_some()
                 || player.forfeited;
             match self.waiting[code].free_seat(&player.id, player.team) {
                 Ok(seat) if player.ai && module.has_ai() => {
@@ -102,10 +121,10 @@ impl Lobby {
                         self.now_us,
                     );
                 }
-                _ => is_whole = false,
+                _ => {}
             }
         }
-        self.agree(code, wish).inspect(|_| self.waiting.change(code).is_rematch = is_whole)
+        self.agree(code, wish)
     }
 
     fn agree(
@@ -117,12 +136,15 @@ impl Lobby {
         if room.members().all(|member| member.player() != Some(&asker.id)) {
             room.check_waiting()?;
         }
+        let has_agreed =
+            room.members().any(|member| member.player() == Some(&asker.id) && member.ready);
         self.join_room(code, entrant, &room.game.clone(), version)?;
         self.set_ready(code, &asker.id, true)?;
-        self.waiting.change(code).is_rematch = true;
+        let room = self.waiting.change(code);
+        room.is_rematch = room.members().count() >= room.last_size;
         let undecided = self.waiting[code]
             .members()
-            .filter(|member| !member.ready)
+            .filter(|member| !member.ready && !has_agreed)
             .flat_map(|member| member.player());
         let news = News::Rematch { match_id, name: asker.name.clone() };
         Vec::from_iter(undecided.map(String::from))

@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use xworld_shared::Json;
 use xworld_shared::lobby::Request;
-use xworld_shared::wire::{MAX_REQUEST_BYTES, ServerMessage, code};
+use xworld_shared::wire::{ClientMessage, MAX_REQUEST_BYTES, ServerMessage, code};
 
 use super::queueing::entrant;
 use super::rematch::Wish;
+use super::vetting::UNDECIDED;
 use super::{Addressee, Lobby, Mail};
-use crate::server::Identity;
 use crate::server::addresses::Source;
 use crate::server::net::Key;
 use crate::server::records::Page;
 use crate::server::refusal::Refusal;
+use crate::server::{Action, Identity};
 
 /// A connection, and the number of its request.
 #[derive(Clone, Copy)]
-pub(crate) struct Asker(pub(super) Addressee, u32);
+pub(crate) struct Asker(pub(super) Addressee, pub(super) u32);
 
 /// What a request that was not refused is answered with.
 pub(super) enum Reply {
@@ -31,6 +32,9 @@ impl Lobby {
     pub(super) fn request(&mut self, key: Key, player: Arc<Identity>, number: u32, json: &str) {
         let asker = Asker(self.addressee(key), number);
         let done = self.parse(key, json).and_then(|request| self.obey(asker, &player, request));
+        if done.as_ref().is_err_and(|refusal| *refusal == UNDECIDED) {
+            return self.put_aside(key, &ClientMessage::Request { number, json });
+        }
         self.reply(asker, &player.id, done);
     }
 
@@ -75,15 +79,34 @@ impl Lobby {
             }
             Request::Join { code, game, version, payload } => {
                 let code = self.guess(&code, Some(&player.id), source)?;
+                if self.waiting.of_player(&player.id) != Some(code) {
+                    self.vet_for_room(player, Action::Join, code)?;
+                }
                 return self
                     .join_room(code, entrant(&payload)?, &game, version)
                     .map(|()| Reply::Room);
             }
             Request::Rematch { match_id, version, payload } => {
+                Page::charge(&self.shared, source)?;
                 return self
                     .rematch(asker, Wish { match_id, version, entrant: entrant(&payload)? });
             }
-            request => return self.change_room(&player.id, request).map(|()| Reply::Room),
+            request => {
+                let own = self
+                    .waiting
+                    .of_player(&player.id)
+                    .filter(|code| self.waiting[*code].check_owner(&player.id).is_ok());
+                match (&request, own) {
+                    (Request::Start, Some(code)) => {
+                        self.vet_for_room(player, Action::Start, code)?
+                    }
+                    (Request::Queue, Some(code)) => {
+                        self.vet_for_room(player, Action::Queue, code)?
+                    }
+                    _ => {}
+                }
+                return self.change_room(&player.id, request).map(|()| Reply::Room);
+            }
         };
         Page::charge(&self.shared, source)?;
         let (player, lobby) = (player.clone(), self.mailbox.address.clone());

@@ -29,7 +29,7 @@ impl Lobby {
             Stage::Greeting { since_us, .. } | Stage::Authenticating { since_us, .. } => {
                 u128::from(self.now_us - since_us) > self.shared.limits.handshake.as_micros()
             }
-            Stage::SignedIn(_) => false,
+            Stage::SignedIn(_) | Stage::Spent => false,
         }
     }
 
@@ -58,7 +58,10 @@ impl Lobby {
         self.connections[key].state.greeted = self.stamps;
         let (shared, address) = (self.shared.clone(), self.connections[key].connection.address);
         match shared.gate.examine(Credentials { token: token.into(), name: name.into(), address }) {
-            Entry::Guest(identity) => self.welcome(key, identity, "", resume),
+            Entry::Guest(identity) => self.welcome(key, identity, "", resume, None),
+            Entry::Ticket(identity, match_id) => {
+                self.welcome(key, identity, "", &match_id, Some(&match_id))
+            }
             Entry::Stranger(guests) => {
                 if Source::of(address)
                     .is_some_and(|source| !self.new_guests.spend(source, self.now_us))
@@ -66,12 +69,14 @@ impl Lobby {
                     return Err(TOO_MANY_GUESTS);
                 }
                 let (identity, token) = guests.create(self.random(), name);
-                self.welcome(key, identity, &token, resume);
+                self.welcome(key, identity, &token, resume, None);
             }
             Entry::Account(verdict) => {
                 let (addressee, lobby) = (self.addressee(key), self.mailbox.address.clone());
                 let stage = &mut self.connections[key].state.stage;
-                let Stage::Greeting { since_us, runtime } = stage else { return Ok(()) };
+                let (Stage::Greeting { since_us }, Some(runtime)) = (&stage, &self.runtime) else {
+                    return Ok(());
+                };
                 let limit = shared.limits.handshake;
                 runtime.spawn(async move {
                     if let Ok(verdict) = tokio::time::timeout(limit, verdict).await {
@@ -95,7 +100,7 @@ impl Lobby {
         };
         let resume = std::mem::take(resume);
         match verdict.map_err(Refusal::from) {
-            Ok(identity) => self.welcome(key, identity, "", &resume),
+            Ok(identity) => self.welcome(key, identity, "", &resume, None),
             Err(Refusal { code: code @ code::UNAUTHORIZED, reason, .. }) => {
                 self.lose(key, Farewell::Final(code, &reason))
             }
@@ -103,20 +108,27 @@ impl Lobby {
         }
     }
 
-    fn welcome(&mut self, key: Key, identity: Identity, token: &str, resume: &str) {
+    fn welcome(
+        &mut self,
+        key: Key,
+        identity: Identity,
+        token: &str,
+        resume: &str,
+        only_match: Option<&str>,
+    ) {
         let identity = Arc::new(identity);
         let Identity { id: player, name, .. } = &*identity;
-        let (seated, in_waiting_room) =
-            (self.seats.contains_key(player), self.waiting.of_player(player).is_some());
+        let seated = only_match.is_some() || self.seats.contains_key(player);
+        let in_waiting_room = only_match.is_none() && self.waiting.of_player(player).is_some();
         self.connections
             .say(key, &ServerMessage::Welcome { player, name, token, seated, in_waiting_room });
         let slot = &mut self.connections[key];
-        slot.connection.session = Some(Session {
-            identity: identity.clone(),
-            serial: slot.state.greeted,
-            requests_paid_until_us: 0,
-            _counted: self.shared.sessions.add(),
-        });
+        slot.connection.session = Some(Session::new(
+            identity.clone(),
+            slot.state.greeted,
+            only_match.map(Box::from),
+            self.shared.clone(),
+        ));
         slot.state.stage = Stage::SignedIn(identity.clone());
         self.place(key, player, resume);
     }
@@ -133,6 +145,17 @@ impl Lobby {
     }
 
     fn place(&mut self, key: Key, player: &str, resume: &str) {
+        let only_match = self.connections[key]
+            .connection
+            .session
+            .as_ref()
+            .and_then(|session| session.only_match.as_deref());
+        if only_match
+            .is_some_and(|only| self.seats.get(player).is_none_or(|place| place.match_id != only))
+        {
+            self.connections[key].state.stage = Stage::Spent;
+            return self.tell_of_past(key, player, resume);
+        }
         if let Some(&other) = self.present.get(player) {
             if self.connections[other].connection.serial()
                 > self.connections[key].connection.serial()
@@ -152,13 +175,39 @@ impl Lobby {
                     self.tell_ending(self.addressee(key), resume, Ok(Ending::Left));
                 }
             }
-            None if resume.is_empty() => {}
-            None if self.matches.contains_key(resume) => {
+            None => self.tell_of_past(key, player, resume),
+        }
+    }
+
+    /// Says what became of the match `resume`, unless that is empty.
+    fn tell_of_past(&mut self, key: Key, player: &str, resume: &str) {
+        match resume {
+            "" => {}
+            _ if self.matches.contains_key(resume) => {
                 self.tell_ending(self.addressee(key), resume, Ok(Ending::Left))
             }
-            None if self.look_ups >= MOST_LOOK_UPS => self.lose(key, NO_RESULT),
-            None => self.look_up(key, player.into(), resume.into()),
+            _ if self.look_ups >= MOST_LOOK_UPS => self.lose(key, NO_RESULT),
+            _ => self.look_up(key, player.into(), resume.into()),
         }
+    }
+
+    pub(super) fn spent_message(
+        &mut self,
+        key: Key,
+        bytes: &[u8],
+    ) -> Result<(), Farewell<'static>> {
+        let (code, reason, offered) =
+            (code::UNAUTHORIZED, "a join ticket is good only for its own match", None);
+        let answer = match codec::decode(bytes).map_err(|_| Farewell::MALFORMED)? {
+            ClientMessage::Ping => ServerMessage::Pong,
+            ClientMessage::Queue { .. } => ServerMessage::QueueRefused { code, reason, offered },
+            ClientMessage::Request { number, .. } => {
+                ServerMessage::RequestRefused { number, code, reason, offered }
+            }
+            _ => return Ok(()),
+        };
+        self.connections.say(key, &answer);
+        Ok(())
     }
 
     fn look_up(&mut self, key: Key, player: String, match_id: String) {

@@ -9,6 +9,7 @@ mod teams;
 mod tests;
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
 use std::sync::Arc;
 
 use xworld_shared::Json;
@@ -83,7 +84,7 @@ pub struct Entrant {
 struct Ticket {
     number: u64,
     /// Empty once it has been cancelled or seated.
-    party: Vec<Entrant>,
+    party: Vec<(PlayerKey, Entrant)>,
     since_us: u64,
     /// The party's mean, once storage has given it.
     rating: Option<i32>,
@@ -115,6 +116,8 @@ pub struct Lineup {
     /// The running match that they join, if they start none.
     pub into: Option<String>,
     pub seats: Seats,
+    /// Whether its people came together, and so have chosen their opponents.
+    pub is_one_party: bool,
     pub rating: i32,
 }
 
@@ -125,14 +128,36 @@ pub struct Decisions {
     /// Those for whom the server has stayed full. They are out of the queue.
     pub refused: Vec<Entrant>,
     pub news: Vec<(Arc<Identity>, Progress)>,
+    taken: Vec<PlayerKey>,
 }
 
 /// Each player has one ticket at most.
 #[derive(Default)]
 pub struct Queues {
     queues: BTreeMap<Arc<QueueId>, Queue>,
-    places: HashMap<String, (Arc<QueueId>, u64)>,
+    places: Places,
+    hasher: RandomState,
     issued: u64,
+}
+
+/// Each player's queue and ticket.
+type Places = HashMap<PlayerKey, (Arc<QueueId>, u64), BuildHasherDefault<KeyHasher>>;
+
+/// A secret hash of an id, too long to collide. Fetching the ids themselves took most of a pass.
+type PlayerKey = u128;
+
+/// A [`PlayerKey`] needs no more hashing.
+#[derive(Default)]
+struct KeyHasher(u64);
+
+impl Hasher for KeyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.first_chunk().map_or(0, |low| u64::from_ne_bytes(*low));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 struct Queue {
@@ -164,7 +189,12 @@ impl Queues {
     }
 
     pub fn has(&self, player: &str) -> bool {
-        self.places.contains_key(player)
+        self.places.contains_key(&self.key(player))
+    }
+
+    fn key(&self, player: &str) -> PlayerKey {
+        u128::from(self.hasher.hash_one((0u8, player))) << 64
+            | u128::from(self.hasher.hash_one((1u8, player)))
     }
 
     pub fn ids(&self) -> Vec<Arc<QueueId>> {
@@ -195,24 +225,24 @@ impl Queues {
         party: Vec<Entrant>,
         now_us: u64,
     ) -> Option<u64> {
-        let players = |party: &[Entrant]| {
-            Vec::from_iter(party.iter().map(|entrant| entrant.identity.id.clone()))
-        };
-        if let Some((queue, number)) = self.places.get(&party.first()?.identity.id)
+        let party = Vec::from_iter(
+            party.into_iter().map(|entrant| (self.key(&entrant.identity.id), entrant)),
+        );
+        let keys = Vec::from_iter(party.iter().map(|(key, _)| *key));
+        if let Some((queue, number)) = self.places.get(keys.first()?)
             && let Some(ticket) = self
                 .queues
                 .get_mut(id)
                 .filter(|_| **queue == *id)
                 .and_then(|queue| queue.ticket(*number))
-            && players(&ticket.party) == players(&party)
+            && ticket.party.iter().map(|(key, _)| key).eq(&keys)
         {
             (ticket.party, ticket.told) = (party, None);
             return None;
         }
-        party.iter().for_each(|entrant| drop(self.cancel(&entrant.identity.id)));
+        party.iter().for_each(|(_, entrant)| drop(self.cancel(&entrant.identity.id)));
         self.issued += 1;
-        let (number, players) = (self.issued, players(&party));
-        let rating = (!rules.is_rated).then(|| Rating::default().points());
+        let (number, rating) = (self.issued, (!rules.is_rated).then(|| Rating::default().points()));
         let (id, queue) = self.queue(id, rules);
         // A match that a live patch has moved here may have brought an earlier version's.
         queue.rules = rules;
@@ -224,7 +254,7 @@ impl Queues {
             told: None,
             blocked_since_us: None,
         });
-        self.places.extend(players.into_iter().map(|player| (player, (id.clone(), number))));
+        self.places.extend(keys.into_iter().map(|key| (key, (id.clone(), number))));
         rules.is_rated.then_some(number)
     }
 
@@ -237,23 +267,23 @@ impl Queues {
 
     /// Takes a player's ticket out, and gives all who were on it.
     pub fn cancel(&mut self, player: &str) -> Vec<Entrant> {
-        let ticket = self
-            .places
-            .get(player)
-            .and_then(|(id, number)| self.queues.get_mut(id)?.ticket(*number));
-        let party = ticket.map(|ticket| std::mem::take(&mut ticket.party)).unwrap_or_default();
-        party.iter().for_each(|entrant| drop(self.places.remove(&entrant.identity.id)));
-        party
+        let place = self.places.get(&self.key(player));
+        let ticket = place.and_then(|(id, number)| self.queues.get_mut(id)?.ticket(*number));
+        let party = ticket.map(|ticket| std::mem::take(&mut ticket.party));
+        self.release(party.unwrap_or_default())
     }
 
     /// Takes every ticket out of a queue, and gives their players.
     pub fn clear(&mut self, id: &QueueId) -> Vec<Entrant> {
         let Some(queue) = self.queues.get_mut(id) else { return Vec::new() };
         queue.due_us = Some(0);
-        let players: Vec<Entrant> =
-            queue.tickets.drain(..).flat_map(|ticket| ticket.party).collect();
-        players.iter().for_each(|entrant| drop(self.places.remove(&entrant.identity.id)));
-        players
+        let players = queue.tickets.drain(..).flat_map(|ticket| ticket.party).collect();
+        self.release(players)
+    }
+
+    fn release(&mut self, players: Vec<(PlayerKey, Entrant)>) -> Vec<Entrant> {
+        players.iter().for_each(|(key, _)| drop(self.places.remove(key)));
+        players.into_iter().map(|(_, entrant)| entrant).collect()
     }
 
     /// Opens a running match to the queue or, with `None`, closes it. A lineup for it closes it too.
@@ -286,14 +316,7 @@ impl Queues {
             queue.rested_us = now_us + REST_PER_TICKET_US * size as u64;
             size > 0
         });
-        let seated = decisions
-            .lineups
-            .iter()
-            .flat_map(|lineup| &lineup.seats)
-            .flat_map(|(entrant, _)| entrant);
-        seated
-            .chain(&decisions.refused)
-            .for_each(|entrant| drop(self.places.remove(&entrant.identity.id)));
+        decisions.taken.drain(..).for_each(|key| drop(self.places.remove(&key)));
         decisions
     }
 }

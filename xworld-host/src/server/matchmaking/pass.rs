@@ -9,7 +9,7 @@ use xworld_shared::wire::{Progress, WaitReason};
 
 use super::neighbours::{Neighbours, Search};
 use super::teams::{self, Party};
-use super::{Decisions, Lineup, Queue, QueueId, Rules, Ticket};
+use super::{Decisions, Entrant, Lineup, Queue, QueueId, Rules, Ticket};
 use crate::storage::Rating;
 
 /// How many tickets that do not fit a search looks past.
@@ -41,6 +41,7 @@ struct Pass<'a> {
     /// What the last search gathered, and the seats of each team that this leaves free.
     parties: Vec<Party>,
     free: Vec<u8>,
+    strengths: Vec<i64>,
     due_us: Option<u64>,
     decisions: &'a mut Decisions,
 }
@@ -72,6 +73,7 @@ pub(super) fn run(
         neighbours,
         parties: Vec::new(),
         free: Vec::new(),
+        strengths: Vec::new(),
         due_us: None,
         decisions,
     };
@@ -145,7 +147,7 @@ impl Pass<'_> {
                 self.tickets[ticket]
                     .party
                     .iter()
-                    .any(|entrant| barred.contains(&entrant.identity.id))
+                    .any(|(_, entrant)| barred.contains(&entrant.identity.id))
             };
             let may_fit = (is_rated || window.is_none())
                 && taken + usize::from(party.size) <= seats
@@ -168,7 +170,7 @@ impl Pass<'_> {
 
     fn arrange(&mut self, places: &[u8]) -> bool {
         places.clone_into(&mut self.free);
-        teams::assign(&mut self.parties, &mut self.free)
+        teams::assign(&mut self.parties, &mut self.free, &mut self.strengths)
     }
 
     fn look_for_match(&mut self, ticket: usize, places: &[u8], spare_rooms: &mut usize) {
@@ -226,14 +228,16 @@ impl Pass<'_> {
                 Progress { found, needed: self.rules.seats, reason, start_in_ms, ai_in_ms };
             self.decisions
                 .news
-                .extend(party.iter().map(|entrant| (entrant.identity.clone(), progress)));
+                .extend(party.iter().map(|(_, entrant)| (entrant.identity.clone(), progress)));
         }
     }
 
-    fn take(&mut self, ticket: usize) -> Vec<super::Entrant> {
+    fn take(&mut self, ticket: usize) -> impl Iterator<Item = Entrant> + use<> {
         self.neighbours.take(self.places[ticket]);
         self.sizes[ticket].0 = 0;
-        std::mem::take(&mut self.tickets[ticket].party)
+        let party = std::mem::take(&mut self.tickets[ticket].party);
+        self.decisions.taken.extend(party.iter().map(|(key, _)| key));
+        party.into_iter().map(|(_, entrant)| entrant)
     }
 
     /// Seats what was last gathered, with at least `missing` AIs if that is not 0.
@@ -245,9 +249,7 @@ impl Pass<'_> {
             let Party { ticket, size, rating, team } = self.parties[at];
             total += i64::from(rating) * i64::from(size);
             seats.extend(
-                self.take(ticket)
-                    .into_iter()
-                    .map(|entrant| (Some(entrant), has_teams.then_some(team))),
+                self.take(ticket).map(|entrant| (Some(entrant), has_teams.then_some(team))),
             );
         }
         let rating = (total / seats.len() as i64) as i32;
@@ -256,6 +258,12 @@ impl Pass<'_> {
             seats.extend(teams.into_iter().map(|team| (None, has_teams.then_some(team))));
         }
         seats.sort_by_key(|(_, team)| *team);
-        self.decisions.lineups.push(Lineup { queue: self.id.clone(), into, seats, rating });
+        self.decisions.lineups.push(Lineup {
+            queue: self.id.clone(),
+            into,
+            seats,
+            is_one_party: self.parties.len() == 1 && self.parties[0].size > 1,
+            rating,
+        });
     }
 }

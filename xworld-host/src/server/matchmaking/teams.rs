@@ -14,14 +14,15 @@ pub(super) struct Party {
 /// Gives each party a team, and takes its seats from `free`. False if they do not fit.
 ///
 /// The largest and then the strongest go first, each to the emptiest and then the weakest team.
-pub(super) fn assign(parties: &mut [Party], free: &mut [u8]) -> bool {
+pub(super) fn assign(parties: &mut [Party], free: &mut [u8], strengths: &mut Vec<i64>) -> bool {
     if let [only] = free {
         let left = parties.iter().try_fold(*only, |left, party| left.checked_sub(party.size));
         return left.map(|left| *only = left).is_some();
     }
     parties
         .sort_unstable_by_key(|party| (Reverse(party.size), Reverse(party.rating), party.ticket));
-    let mut strengths = vec![0; free.len()];
+    strengths.clear();
+    strengths.resize(free.len(), 0);
     parties.iter_mut().all(|party| {
         let best = (0..free.len()).min_by_key(|team| (Reverse(free[*team]), strengths[*team]));
         let Some(team) = best.filter(|team| free[*team] >= party.size) else { return false };

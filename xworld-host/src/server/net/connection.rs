@@ -3,17 +3,16 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use xworld_shared::codec;
 use xworld_shared::wire::{ServerMessage, code};
 
-use super::Transport;
 use super::frames::{self, BadFrame, Decoder, Frame, HEADER_BYTES};
+use super::{Session, Transport};
+use crate::server::Rate;
 use crate::server::addresses::Admitted;
-use crate::server::shared::{Counted, Shared};
-use crate::server::{Identity, Rate};
+use crate::server::shared::Shared;
 
 const READ_BYTES: usize = 1024;
 const LARGEST_KEPT_BUFFER_BYTES: usize = 8 << 10;
@@ -49,16 +48,6 @@ impl Scratch {
     pub fn new() -> Scratch {
         Scratch { buffer: [0; READ_BYTES], payload: Vec::new() }
     }
-}
-
-/// Who has signed in on a connection.
-pub(crate) struct Session {
-    pub identity: Arc<Identity>,
-    /// Of two connections of one player, the one with the higher serial stays.
-    pub serial: u64,
-    /// Under [`Limits::requests`](crate::server::Limits::requests).
-    pub requests_paid_until_us: u64,
-    pub _counted: Counted,
 }
 
 /// Why a connection cannot go on.

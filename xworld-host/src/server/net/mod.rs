@@ -3,10 +3,12 @@
 mod connection;
 mod frames;
 mod mailbox;
+mod session;
 mod transport;
 
-pub(crate) use connection::{Connection, Farewell, Scratch, Session};
+pub(crate) use connection::{Connection, Farewell, Scratch};
 pub(crate) use mailbox::{Address, MAIL, Mailbox};
+pub(crate) use session::Session;
 pub(crate) use transport::{Tcp, Transport};
 
 use std::io;

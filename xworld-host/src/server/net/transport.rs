@@ -16,6 +16,7 @@ impl<S: AsyncRead + AsyncWrite + Send> Stream for S {}
 
 pub(crate) enum Transport {
     Plain(Tcp),
+    #[cfg(feature = "tls")]
     Tls(Tcp, Box<rustls::ServerConnection>),
     /// Under someone else's HTTP server, whose runtime still drives the socket.
     Boxed(Pin<Box<dyn Stream>>, Waker),
@@ -51,7 +52,9 @@ impl Read for Tcp {
 impl Transport {
     fn tcp(&mut self) -> Option<&mut Tcp> {
         match self {
-            Transport::Plain(tcp) | Transport::Tls(tcp, _) => Some(tcp),
+            Transport::Plain(tcp) => Some(tcp),
+            #[cfg(feature = "tls")]
+            Transport::Tls(tcp, _) => Some(tcp),
             Transport::Boxed(..) => None,
         }
     }
@@ -85,6 +88,7 @@ impl Transport {
     }
 
     pub fn close_for_writing(&mut self) {
+        #[cfg(feature = "tls")]
         if let Transport::Tls(_, tls) = self {
             tls.send_close_notify();
             self.flush().ok();
@@ -104,6 +108,7 @@ impl Read for Transport {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Transport::Plain(tcp) => tcp.read(buffer),
+            #[cfg(feature = "tls")]
             Transport::Tls(tcp, tls) => loop {
                 match tls.reader().read(buffer) {
                     Err(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -125,6 +130,7 @@ impl Write for Transport {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Transport::Plain(tcp) => os::send(&tcp.stream, bytes),
+            #[cfg(feature = "tls")]
             Transport::Tls(tcp, tls) => {
                 send_encrypted(tls, tcp)?;
                 tls.writer().write(bytes)
@@ -138,6 +144,7 @@ impl Write for Transport {
     fn flush(&mut self) -> io::Result<()> {
         match self {
             Transport::Plain(_) => Ok(()),
+            #[cfg(feature = "tls")]
             Transport::Tls(tcp, tls) => send_encrypted(tls, tcp),
             Transport::Boxed(stream, waker) => {
                 ready(stream.as_mut().poll_flush(&mut Context::from_waker(waker)))
@@ -146,6 +153,7 @@ impl Write for Transport {
     }
 }
 
+#[cfg(feature = "tls")]
 fn send_encrypted(tls: &mut rustls::ServerConnection, tcp: &mut Tcp) -> io::Result<()> {
     while tls.wants_write() {
         tls.write_tls(&mut tcp.stream)?;

@@ -4,10 +4,13 @@
 //! socket of the rooms that are due, calls each worker once, and writes each socket once. The
 //! sockets of a real-time room are not even polled. Turn-based inputs wake it and run at once.
 
+mod gathering;
 mod gauge;
+mod inquiries;
 mod scribe;
 mod seating;
 
+pub(crate) use inquiries::Inquiry;
 pub(crate) use scribe::{Scribe, Writing, Written};
 pub(crate) use seating::MATCH_OVER;
 
@@ -18,12 +21,14 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use mio::{Events, Token};
+use tokio::sync::oneshot;
 use xworld_shared::Player;
 
 use super::clerk::Clerk;
 use super::lobby;
 use super::net::{Address, Connection, Connections, Farewell, MAIL, Mailbox};
 use super::shared::Shared;
+use super::{RoomFilter, RoomInfo};
 use crate::rooms::{FIRST_WORKER_TOKEN, NewRoom, Notice, Pace, Parcel, RoomKey, Rooms};
 use crate::storage::{Commit, MatchResult, Saved};
 use crate::{Module, os};
@@ -51,6 +56,8 @@ pub(crate) enum Mail {
         match_id: String,
         connection: Box<Connection>,
     },
+    Inquire(String, Inquiry),
+    List(Box<RoomFilter>, oneshot::Sender<Vec<RoomInfo>>),
     Written(Written),
     Committed(RoomKey, Box<MatchResult>, Commit),
     Patch(Module),
@@ -98,7 +105,7 @@ impl RoomThread {
     ) -> io::Result<RoomThread> {
         let connections = Connections::new(&mailbox, shared.limits.silence.as_micros() as u64)?;
         let alarm = os::Alarm::new(mailbox.poll.registry(), ALARM)?;
-        let mut seating = Seating::new(rooms, connections, lobby);
+        let mut seating = Seating::new(rooms, connections, lobby, shared.clone());
         restored.into_iter().for_each(|room| seating.set_table(room, true));
         Ok(RoomThread {
             index,
@@ -243,6 +250,10 @@ impl RoomThread {
                 Mail::Attach { match_id, connection } => {
                     self.seating.attach(match_id, *connection, now_us)
                 }
+                Mail::Inquire(match_id, inquiry) => {
+                    self.seating.inquire(&match_id, inquiry, now_us)
+                }
+                Mail::List(filter, answer_to) => drop(answer_to.send(self.seating.list(&filter))),
                 Mail::Written(Written { records, wants_carry_over, replaced }) => {
                     (self.parcel.journal, self.writing_since_us) = (records, None);
                     self.wants_carry_over = wants_carry_over;
@@ -309,7 +320,9 @@ impl RoomThread {
                     self.clerk.commit(finished, room, self.mailbox.address.clone());
                 }
                 Notice::Closed(room, result) => self.seating.clear_table(room, &result),
-                Notice::Left(room, seat) => self.seating.show_out(room, seat),
+                Notice::Seat(room, seat, presence) => {
+                    self.seating.note_presence(room, seat, presence)
+                }
                 Notice::Patched(patched) => {
                     self.seating.note_patched(&patched);
                     self.shared.note_patched(*patched)

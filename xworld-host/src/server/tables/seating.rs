@@ -1,6 +1,7 @@
 //! Which connection is in which seat, and what passes between the two.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use xworld_shared::wire::{
     ClientMessage, Ending, MAX_INPUT_BYTES, MAX_UNACKNOWLEDGED_INPUTS, MatchInfo, Presence,
@@ -8,11 +9,14 @@ use xworld_shared::wire::{
 };
 use xworld_shared::{Player, Seat, SeatSet, codec};
 
+use super::Inquiry;
 use crate::Patched;
 use crate::rooms::{Kind, NewRoom, RoomKey, Rooms};
+use crate::server::Event;
 use crate::server::lobby::{self, Released};
 use crate::server::net::{Address, Connection, Connections, Farewell, Key, Scratch};
 use crate::server::refusal::Refusal;
+use crate::server::shared::Shared;
 use crate::storage::{MatchResult, Saved};
 
 pub(crate) const MATCH_OVER: Refusal = Refusal::new(code::MATCH_OVER, JUST_ENDED);
@@ -27,9 +31,10 @@ pub(super) struct Seating {
     pub rooms: Rooms,
     pub connections: Connections<Link>,
     /// By room key.
-    tables: Vec<Table>,
-    by_match: HashMap<String, RoomKey>,
+    pub tables: Vec<Table>,
+    pub by_match: HashMap<String, RoomKey>,
     lobby: Address<lobby::Mail>,
+    pub shared: Arc<Shared>,
     scratch: Scratch,
 }
 
@@ -48,16 +53,19 @@ enum Views {
 }
 
 #[derive(Default)]
-struct Table {
-    chairs: Vec<Chair>,
+pub(super) struct Table {
+    pub chairs: Vec<Chair>,
     /// How many of its seats are in the journal. Until theirs is, a player hears nothing of it.
-    open_seats: usize,
+    pub open_seats: usize,
+    /// Until all its people have come, they hear only how many have.
+    pub is_gathering: bool,
     reads_at_tick: bool,
+    pub inquiries: Vec<Inquiry>,
 }
 
 #[derive(Default)]
-struct Chair {
-    connection: Option<Key>,
+pub(super) struct Chair {
+    pub connection: Option<Key>,
     acknowledged: u32,
     answers: VecDeque<Box<[u8]>>,
 }
@@ -67,6 +75,7 @@ impl Seating {
         rooms: Rooms,
         connections: Connections<Link>,
         lobby: Address<lobby::Mail>,
+        shared: Arc<Shared>,
     ) -> Seating {
         Seating {
             rooms,
@@ -74,11 +83,12 @@ impl Seating {
             tables: Vec::new(),
             by_match: HashMap::new(),
             lobby,
+            shared,
             scratch: Scratch::new(),
         }
     }
 
-    fn table(&mut self, room: RoomKey) -> &mut Table {
+    pub fn table(&mut self, room: RoomKey) -> &mut Table {
         &mut self.tables[room.0 as usize]
     }
 
@@ -91,8 +101,10 @@ impl Seating {
             .iter()
             .map(|seat| Chair { acknowledged: seat.inputs, ..Chair::default() })
             .collect();
+        let (reads_at_tick, is_gathering) =
+            (standing.tick_rate_hz >= READ_AT_TICK_HZ, self.rooms.is_held(room));
         *self.table(room) =
-            Table { chairs, open_seats, reads_at_tick: standing.tick_rate_hz >= READ_AT_TICK_HZ };
+            Table { chairs, open_seats, is_gathering, reads_at_tick, inquiries: Vec::new() };
         self.by_match.insert(self.rooms.header(room).match_id.clone(), room);
     }
 
@@ -157,21 +169,22 @@ impl Seating {
         }
         let key = self.sit(room, seat, connection);
         self.rooms.connect(room, seat, now_us);
-        if seat.index() < self.table(room).open_seats {
+        if seat.index() < self.table(room).open_seats && !self.table(room).is_gathering {
             self.greet(key, now_us);
         }
         self.read(key, false, now_us);
+        self.count_heads(room, now_us);
     }
 
-    fn sit(&mut self, room: RoomKey, seat: Seat, connection: Connection) -> Key {
-        let listen = !self.table(room).reads_at_tick;
+    pub fn sit(&mut self, room: RoomKey, seat: Seat, connection: Connection) -> Key {
+        let listen = !self.table(room).reads_at_tick || self.table(room).is_gathering;
         let key =
             self.connections.insert(connection, Link { room, seat, views: Views::InStep }, listen);
         self.table(room).chairs[seat].connection = Some(key);
         key
     }
 
-    fn greet(&mut self, key: Key, now_us: u64) {
+    pub fn greet(&mut self, key: Key, now_us: u64) {
         let Link { room, seat, .. } = self.connections[key].state;
         let (header, standing) = (self.rooms.header(room), self.rooms.standing(room));
         let seats = Seat::first(self.tables[room.0 as usize].open_seats);
@@ -215,10 +228,12 @@ impl Seating {
 
     fn read_messages(&mut self, key: Key, now_us: u64) -> Result<(), Farewell<'static>> {
         let Link { room, seat, .. } = self.connections[key].state;
+        let is_gathering = self.table(room).is_gathering;
         while let Some(message) =
             self.connections[key].connection.read(&mut self.scratch, now_us)?
         {
             match codec::decode(message).map_err(|_| Farewell::MALFORMED)? {
+                ClientMessage::Input { .. } | ClientMessage::Leave if is_gathering => {}
                 ClientMessage::Input { number, opcode, bytes } => {
                     let state = &self.rooms.standing(room).seats[seat];
                     // Any other number is one that was sent again.
@@ -252,6 +267,7 @@ impl Seating {
         self.connections.close(connection, farewell, now_us);
         self.table(room).chairs[seat].connection = None;
         self.rooms.disconnect(room, seat, now_us);
+        self.count_heads(room, now_us);
     }
 
     pub fn sweep(&mut self, now_us: u64) {
@@ -268,6 +284,13 @@ impl Seating {
     pub fn deliver(&mut self, room: RoomKey, to: SeatSet, kind: Kind, bytes: &[u8], now_us: u64) {
         if kind == Kind::Opened {
             self.table(room).open_seats += to.iter().count();
+            self.note_opened(room, to);
+        }
+        if self.table(room).is_gathering {
+            // What they miss, they get as if they had been away.
+            return if kind == Kind::Opened {
+                self.count_heads(room, now_us)
+            };
         }
         for seat in to.iter() {
             let table = &mut self.tables[room.0 as usize];
@@ -310,8 +333,14 @@ impl Seating {
         }
     }
 
-    /// The player has left the room for good.
-    pub fn show_out(&mut self, room: RoomKey, seat: Seat) {
+    pub fn note_presence(&mut self, room: RoomKey, seat: Seat, presence: Presence) {
+        self.announce_seat(room, seat, presence);
+        if presence == Presence::Left {
+            self.show_out(room, seat);
+        }
+    }
+
+    fn show_out(&mut self, room: RoomKey, seat: Seat) {
         let match_id = self.rooms.header(room).match_id.clone();
         let released = self.release(
             room,
@@ -348,7 +377,8 @@ impl Seating {
             }
         });
         let players = players.collect();
-        *self.table(room) = Table::default();
+        self.shared.herald.announce(|| Event::MatchEnded { result: result.clone() });
+        let inquiries = std::mem::take(self.table(room)).inquiries;
         self.by_match.remove(&result.match_id);
         self.rooms.remove(room);
         self.lobby.send(lobby::Mail::Released {
@@ -356,6 +386,8 @@ impl Seating {
             is_over: true,
             players,
         });
+        // Only now, so that whoever ended it finds its players free.
+        drop(inquiries);
     }
 
     fn release(&mut self, room: RoomKey, seat: Seat, why: &ServerMessage) -> Released {

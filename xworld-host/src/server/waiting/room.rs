@@ -35,6 +35,8 @@ pub(crate) struct Room {
     pub is_rematch: bool,
     /// The match that it last started, or that it is a rematch of.
     pub last_match: Option<String>,
+    /// How many played in that.
+    pub last_size: usize,
 }
 
 pub(crate) struct Member {
@@ -74,6 +76,7 @@ impl Room {
             is_queued: false,
             is_rematch: false,
             last_match: None,
+            last_size: 0,
         }
     }
 

@@ -28,6 +28,11 @@ CREATE TABLE saves (
     value TEXT NOT NULL,
     PRIMARY KEY (game_id, player_id, key)
 ) STRICT;
+-- Each has its own copy of the result, and so outlasts its match's retention.
+CREATE TABLE undelivered (
+    match_serial INTEGER PRIMARY KEY,
+    result TEXT NOT NULL
+) STRICT;
 CREATE TABLE appearances (
     player_id TEXT NOT NULL,
     match_serial INTEGER NOT NULL,

@@ -5,7 +5,9 @@ mod ratings;
 use std::path::Path;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::{
+    Connection, OptionalExtension, Params, Statement, Transaction, TransactionBehavior, params,
+};
 use rusqlite_migration::{M, Migrations};
 use xworld_shared::Json;
 
@@ -38,9 +40,12 @@ impl SqliteStorage {
     /// Opens the database at `path`, making or migrating it as needed.
     pub fn open(path: impl AsRef<Path>) -> Result<SqliteStorage, StorageError> {
         let mut writer = Connection::open(&path)?;
+        // Ratings are written all over the file. A page that is written often should reach the log
+        // once in a commit, and the file once in many.
         writer.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-             PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -1024;",
+             PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = 134217728;
+             PRAGMA cache_size = -16384;",
         )?;
         let found: usize =
             writer.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
@@ -90,6 +95,18 @@ fn parse_result(json: &str) -> Result<MatchResult, StorageError> {
     serde_json::from_str(json).map_err(StorageError::new)
 }
 
+/// The rows of a query for a serial and a result.
+fn numbered_results(
+    select: &mut Statement,
+    params: impl Params,
+) -> Result<Vec<(u64, MatchResult)>, StorageError> {
+    let rows = select.query_map(params, |row| <(i64, String)>::try_from(row))?;
+    rows.map(|row| {
+        row.map_err(Into::into).and_then(|(serial, json)| Ok((serial as u64, parse_result(&json)?)))
+    })
+    .collect()
+}
+
 fn insert_chapter(database: &Connection, chapter: &Chapter) -> rusqlite::Result<()> {
     let mut insert = database.prepare_cached("INSERT OR REPLACE INTO chapters VALUES (?, ?, ?)")?;
     insert.execute(params![chapter.match_id, chapter.number, chapter.bytes]).map(drop)
@@ -100,7 +117,7 @@ fn commit_match(
     finished: &FinishedMatch,
     tally: &mut ratings::Tally,
 ) -> Result<Commit, StorageError> {
-    let FinishedMatch { result, saves, last_chapter } = finished;
+    let FinishedMatch { result, saves, last_chapter, deliver } = finished;
     if database
         .prepare_cached("SELECT 1 FROM matches WHERE match_id = ?")?
         .exists([&result.match_id])?
@@ -140,6 +157,11 @@ fn commit_match(
         database.prepare_cached("INSERT INTO matches VALUES (NULL, ?, ?, ?, ?, ?, ?)")?;
     let serial =
         insert.insert(params![match_id, game_id, version, *ended_at_ms as i64, bytes, json])?;
+    if *deliver {
+        database
+            .prepare_cached("INSERT INTO undelivered VALUES (?, ?)")?
+            .execute(params![serial, json])?;
+    }
     let mut appear =
         database.prepare_cached("INSERT OR IGNORE INTO appearances VALUES (?, ?, ?)")?;
     for player in players.iter().filter(|player| !player.ai) {
@@ -182,14 +204,7 @@ impl Storage for SqliteStorage {
              ORDER BY match_serial DESC LIMIT ?4",
         )?;
         let before = before.and_then(|before| i64::try_from(before).ok()).unwrap_or(i64::MAX);
-        let rows = select.query_map(params![player_id, before, game_id, limit as i64], |row| {
-            <(i64, String)>::try_from(row)
-        })?;
-        rows.map(|row| {
-            row.map_err(Into::into)
-                .and_then(|(serial, json)| Ok((serial as u64, parse_result(&json)?)))
-        })
-        .collect()
+        numbered_results(&mut select, params![player_id, before, game_id, limit as i64])
     }
 
     fn rating(&self, board: Board, player_id: &str) -> Result<Option<Rating>, StorageError> {
@@ -226,6 +241,26 @@ impl Storage for SqliteStorage {
             let commits = commits.collect::<Result<_, _>>()?;
             tally.store(database)?;
             Ok(commits)
+        })
+    }
+
+    fn undelivered(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, MatchResult)>, StorageError> {
+        let browser = self.browser.lock();
+        let mut select = browser.prepare_cached(
+            "SELECT * FROM undelivered WHERE match_serial > ? ORDER BY match_serial LIMIT ?",
+        )?;
+        numbered_results(&mut select, [after as i64, limit as i64])
+    }
+
+    fn delivered(&self, numbers: &[u64]) -> Result<(), StorageError> {
+        self.write(|database| {
+            let mut delete =
+                database.prepare_cached("DELETE FROM undelivered WHERE match_serial = ?")?;
+            Ok(numbers.iter().try_for_each(|number| delete.execute([*number as i64]).map(drop))?)
         })
     }
 

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Builds the studio's server in `examples/stakes`, and kills it again and again under wagers.
+set -euo pipefail
+source "$(dirname "$0")/serving.sh"
+
+example=(--locked --manifest-path "$repository/examples/stakes/Cargo.toml" --target-dir "$target")
+STAKES_SITE=$PWD cargo test "${example[@]}" -- --nocapture
