@@ -9,6 +9,8 @@ declare module "xworld" {
     /** A `Game`'s event, or a `ServerRoom`'s `Message`. */
     onMessage?(event: Event): void;
     onPresence?(seat: number, presence: Presence): void;
+    /** Someone has joined late. `ctx.players` has them already. */
+    onJoin?(seat: number): void;
     /** Runs before each frame is painted. `dt` is in seconds, and at most 0.25. */
     onUpdate?(dt: number): void;
     /** The match has a result. Without this hook, the lobby shows it. */
@@ -20,9 +22,11 @@ declare module "xworld" {
   /** One player's side of a match. It needs no DOM. */
   export interface Match<View = unknown, Input = unknown, Event = unknown> {
     readonly matchId: string;
+    /** The id of the mode, which is `"default"` in a game that names none. */
+    readonly mode: string;
     /** The player's own seat, from 0. */
     readonly seat: number;
-    /** Everyone, by seat. */
+    /** Everyone, by seat. It grows when someone joins late. */
     readonly players: readonly Player[];
     /** The newest view, with the player's own inputs predicted. Do not change it. */
     readonly view: View;
@@ -66,17 +70,25 @@ declare module "xworld" {
     readonly canvas: HTMLCanvasElement;
     /** Aborts on exit. Pass it to `addEventListener` for anything outside `root`. */
     readonly signal: AbortSignal;
+    /** The lobby's language, as a BCP 47 tag: `"en"` or `"zh-Hans"`. */
+    readonly language: string;
+    /** Whether the player has a waiting room to go back to. */
+    readonly hasRoom: boolean;
     /** A verified file, by its path under `client/`. Throws if the release has none. */
     asset(path: string): Asset;
-    /** Returns to the lobby, giving up the seat if the match is still running. */
+    /** Returns to the waiting room or the lobby, giving up the seat if the match is still running. */
     exit(): void;
-    /** As `exit`, and then queues for the same game. */
+    /** As `exit`, and then queues for the same game and mode, unless `hasRoom`. */
     playAgain(): void;
+    /** Exits, and offers these players a rematch or accepts theirs. It needs a `result`. */
+    rematch(): void;
   }
 
   export interface Player {
     /** The player's own text: never treat it as markup. */
     readonly name: string;
+    /** From 0, or null if the mode has no teams. */
+    readonly team: number | null;
     readonly presence: Presence;
   }
 

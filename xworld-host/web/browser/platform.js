@@ -47,9 +47,11 @@ function connect(url, listener) {
 }
 
 /** @type {Platform["download"]} */
-async function download(url, onProgress) {
-  const response = await fetch(url, { cache: "no-store" });
-  if (!response.ok || !response.body) return { status: response.status, bytes: new Uint8Array() };
+async function download(url, onProgress, headers) {
+  const response = await fetch(url, { cache: "no-store", headers });
+  if (!response.ok || !response.body) {
+    return { status: response.status, bytes: new Uint8Array(await response.arrayBuffer()) };
+  }
   const reader = response.body.getReader();
   const chunks = [];
   let received = 0;

@@ -16,8 +16,11 @@ const FILL = "position: absolute; inset: 0; width: 100%; height: 100%;";
 /**
  * What the page around a stage does for it.
  * @typedef {object} Surroundings
+ * @property {string} language
+ * @property {() => boolean} hasRoom
  * @property {(error?: ClientError) => void} exit
  * @property {() => void} playAgain
+ * @property {() => void} rematch
  * @property {(result: Result) => void} showResult For a presentation with no `onEnd`.
  */
 
@@ -52,6 +55,7 @@ export class Stage {
     match.presences.listen(({ seat, presence }) =>
       this.#call((hooks) => hooks.onPresence?.(seat, presence)),
     );
+    match.joins.listen((seat) => this.#call((hooks) => hooks.onJoin?.(seat)));
     match.results.listen((result) =>
       this.#call((hooks) => (hooks.onEnd ?? surroundings.showResult)(result)),
     );
@@ -99,12 +103,18 @@ export class Stage {
     const { match } = this;
     const { signal } = this.#closing;
     const canvas = () => this.#canvas ?? this.#addCanvas();
+    const { language, hasRoom } = this.#surroundings;
     return {
       matchId: match.matchId,
+      mode: match.mode,
       seat: match.seat,
       players: match.players,
       root: this.#root,
       signal,
+      language,
+      get hasRoom() {
+        return hasRoom();
+      },
       get canvas() {
         return canvas();
       },
@@ -137,6 +147,7 @@ export class Stage {
       // Deferred, so that the hook that asks is not cut short by its own `onExit`.
       exit: () => queueMicrotask(() => this.#isOpen && this.#surroundings.exit()),
       playAgain: () => queueMicrotask(() => this.#isOpen && this.#surroundings.playAgain()),
+      rematch: () => queueMicrotask(() => this.#isOpen && this.#surroundings.rematch()),
     };
   }
 

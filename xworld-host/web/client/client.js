@@ -1,75 +1,67 @@
-// The headless client: from a game's id to a running match, and back. It picks the release that
-// the server's answers call for, and remembers enough to rejoin after a reload.
+// The headless client: from a game's id or a friend's code to a running match, and back. It picks
+// the release that the server's answers call for, and finds its place again after a reload.
 
-/** @import { Result } from "xworld" */
-/** @import { Ending, MatchInfo, Notice } from "./engine.js" */
+/** @import { TokenSource } from "./credentials.js" */
+/** @import { Ending, MatchInfo, Notice, Refusal } from "./engine.js" */
+/** @import { Game, News, WaitingRoom } from "./lobby.js" */
 /** @import { Platform } from "./platform.js" */
 /** @import { Release } from "./release.js" */
+/** @import { Outcome, Search, State } from "./state.js" */
+/** @import { Aim, Wish } from "./wish.js" */
 
+import { Api } from "./api.js";
+import { Bookmarks } from "./bookmarks.js";
 import { Connection } from "./connection.js";
+import { Credentials } from "./credentials.js";
 import { Emitter } from "./emitter.js";
 import { ClientError } from "./error.js";
+import { loadGame } from "./loader.js";
 import { Match } from "./match.js";
-import { download, loadRelease } from "./release.js";
+import { Offers } from "./offers.js";
+import { Room } from "./room.js";
+import { outcomeOf, searchOf } from "./state.js";
 import { stringify } from "./values.js";
+import { requestFor } from "./wish.js";
 
 /** How long the socket outlives `leave`, to say so, and to turn down a match that was just made. */
 const FAREWELL_MS = 3000;
 
 /**
- * @typedef {object} Game
- * @property {string} gameId
- * @property {number} version
- * @property {string} title
- * @property {string} description
- * @property {number} playerCount
- * @property {number} tickRateHz
- * @property {number | null} aiFallbackSeconds
- * @property {string | null} icon
- */
-
-/**
- * A finished match stays `playing` until `leave` or `play`, so that its result can be shown.
- * `missed` is the result of one that finished while the player was away.
- * @typedef {{ phase: "idle", error?: ClientError, missed?: { seat: number, result: Result } }
- *   | { phase: "loading", gameId: string, loaded: number, total: number }
- *   | { phase: "joining", release: Release }
- *   | { phase: "waiting", release: Release, found: number, needed: number, aiAtMs: number | null }
- *   | { phase: "playing", release: Release, match: Match }} State
- */
-
-/**
  * @typedef {object} Options
  * @property {string} server The base URL, ending with `/`.
+ * @property {TokenSource} [token] From the studio's own login. A function is called again when its
+ *   token has expired. With none, the player is a guest.
  * @property {string[]} [keys] Raw Ed25519 public keys in hex, to trust instead of the server's.
  * @property {(release: Release) => Promise<unknown>} [prepare] Runs on each release before it is
  *   played, and can refuse it by rejecting.
  */
 
-/**
- * The match that the player was last known to be in.
- * @typedef {Omit<MatchInfo, "players"> & { isLeaving?: boolean }} Bookmark
- */
+/** @typedef {{ connection: Connection, release: Release, game?: Game }} Line */
 
 export class Client {
   /** @type {State} */
   state = { phase: "idle" };
-  /** @type {Emitter<State>} Also fires when `isReconnecting` changes. */
+  /** @type {Emitter<State>} Also fires, with the same state, when `reconnecting` changes. */
   states = new Emitter();
-  isReconnecting = false;
+  /** @type {{ code: string } | undefined} `code` is the server's reason, or empty. */
+  reconnecting;
   /** @type {{ id: string, name: string } | undefined} As the server last signed the player in. */
   player;
 
   #platform;
   #options;
-  /** @type {{ connection: Connection, release: Release } | undefined} */
+  #credentials;
+  #bookmarks;
+  /** @type {Line | undefined} */
   #line;
-  /** @type {{ gameId: string, payload: string } | undefined} What the player has asked to play. */
+  /** @type {Wish | undefined} */
   #wish;
+  /** What the player last brought to a match, which a rematch brings again. */
+  #payload = "";
   /** Counts changes of course, so that a download can tell that nobody wants it any more. */
   #course = 0;
-  /** The last match that the server seated this page in. Its release must be there to download. */
-  #liveMatchId = "";
+  /** @type {MatchInfo | undefined} The last match that the server seated this client in. */
+  #lastMatch;
   #cancelFarewell = () => {};
 
   /**
@@ -79,6 +71,12 @@ export class Client {
   constructor(platform, options) {
     this.#platform = platform;
     this.#options = options;
+    this.#credentials = new Credentials(platform.storage, options.token);
+    this.#bookmarks = new Bookmarks(platform.storage);
+    /** The games on offer, leaderboards and history. */
+    this.api = new Api(platform, options.server, this.#credentials);
+    /** Another player's offer of a rematch. */
+    this.offers = new Offers(platform);
   }
 
   /** The name that others see, from the next game that is loaded. Empty lets the server choose. */
@@ -90,53 +88,149 @@ export class Client {
     this.#platform.storage.set("name", name);
   }
 
-  /** @returns {Promise<{ keys: string[], games: Game[] }>} */
-  async catalogue() {
-    const bytes = await download(this.#platform, this.#options.server, "api/games");
-    return JSON.parse(this.#platform.decodeText(bytes));
+  /** Whether the player has a waiting room, which `leave` takes them back to from a match. */
+  get hasRoom() {
+    return this.#bookmarks.room !== undefined;
   }
 
   /**
-   * Leaves any match and queues for another. How it goes is reported through `states`.
+   * Leaves any match or waiting room, and queues. How it goes is reported through `states`.
    * @param {string} gameId
-   * @param {unknown} [payload] For the game's `Player::payload`.
+   * @param {{ mode?: string, payload?: unknown }} [options] `payload` is for `Player::payload`.
    */
-  play(gameId, payload) {
-    const { state } = this;
-    const line = this.#line;
-    this.#giveUpSeat();
-    this.#wish = { gameId, payload: payload === undefined ? "" : stringify(payload) };
-    if (state.phase === "playing" && line?.release.gameId === gameId) {
-      this.#enter({ phase: "joining", release: line.release });
-      line.connection.queue(gameId, line.release.version, this.#wish.payload);
-    } else {
-      this.#open(gameId);
-    }
-  }
-
-  /** Rejoins the match that an earlier page was in, if there is one. */
-  resume() {
-    const bookmark = this.#bookmark;
-    if (bookmark && !bookmark.isLeaving) this.#open(bookmark.gameId, bookmark.version);
+  play(gameId, { mode = "", payload } = {}) {
+    this.#bookmarks.room = undefined;
+    this.#pursue({ kind: "queue", gameId, mode, payload: encode(payload) });
   }
 
   /**
-   * Stops loading, waiting or playing. A seat is given up for good.
-   * @param {ClientError} [error] Why, if it was not the player's choice.
+   * Leaves any match or queue, and resolves once the player is in a new waiting room. As with
+   * `joinRoom` and `rematch`, a failure both rejects and is reported through `states`.
+   * @param {string} gameId
+   * @param {{ mode?: string, payload?: unknown }} [options]
    */
-  leave(error) {
+  createRoom(gameId, { mode = "", payload } = {}) {
+    return this.#promise({ kind: "create", gameId, mode, payload: encode(payload) });
+  }
+
+  /**
+   * Loads the room's game and enters it. A code that no room has rejects, and changes nothing.
+   * @param {string} code
+   * @param {{ payload?: unknown }} [options]
+   */
+  async joinRoom(code, { payload } = {}) {
+    const course = this.#course;
+    const { gameId } = await this.api.findRoom(code);
+    if (course !== this.#course) throw ClientError.cancelled();
+    await this.#promise({ kind: "join", gameId, code, payload: encode(payload) });
+  }
+
+  /**
+   * Offers the last match's players a rematch, or accepts theirs. They gather in a waiting room,
+   * which starts once all have asked.
+   */
+  async rematch() {
+    const [state, last] = [this.state, this.#lastMatch];
+    const matchId = this.offers.current?.matchId ?? last?.matchId;
+    const gameId = matchId === last?.matchId ? last?.gameId : this.#line?.release.gameId;
+    if (state.phase === "playing" && !state.match.result) {
+      throw new ClientError("in-match", "the match is not over");
+    }
+    if (!matchId || !gameId) throw new ClientError("unknown-match", "no match has been played");
+    await this.#promise({ kind: "rematch", gameId, matchId, payload: this.#payload });
+  }
+
+  declineRematch() {
+    // The server's only way to decline would also take the player out of their room.
+    if (!this.hasRoom) this.#tellLeaving();
+    this.offers.clear();
+  }
+
+  /** Goes back to the match or the waiting room that an earlier page was in, if there is one. */
+  resume() {
+    const { match, room } = this.#bookmarks;
+    this.#payload = room?.payload ?? "";
+    if (room) this.#replaceWish({ ...room, kind: "return", outcome: {} });
+    if (match && !match.isLeaving) this.#open(match.gameId, match.version);
+    else if (room) this.#open(room.gameId);
+  }
+
+  /**
+   * Stops loading or waiting, or leaves the waiting room. From a match, it gives up the seat for
+   * good, and goes back to the player's waiting room if they have one.
+   * @param {Outcome} [outcome] For the next state to carry.
+   */
+  leave(outcome = {}) {
+    if (this.state.phase === "playing" && this.hasRoom) return this.#settle(outcome);
     this.#course++;
-    this.#wish = undefined;
+    this.#replaceWish(undefined);
+    this.#bookmarks.room = undefined;
     this.#giveUpSeat();
+    this.#tellLeaving();
     this.#cancelFarewell();
     this.#cancelFarewell = this.#platform.after(FAREWELL_MS, () => this.#hangUp());
-    this.#enter({ phase: "idle", error });
+    this.#enter({ phase: "idle", ...outcome });
   }
 
   #giveUpSeat() {
-    const bookmark = this.#bookmark;
-    if (bookmark && this.state.phase !== "idle") this.#bookmark = { ...bookmark, isLeaving: true };
+    const { match } = this.#bookmarks;
+    if (match && this.state.phase !== "idle") this.#bookmarks.match = { ...match, isLeaving: true };
     this.#line?.connection.leave();
+  }
+
+  /** Frees the player's seat in any waiting room, or the one held for a rematch. */
+  #tellLeaving() {
+    this.#line?.connection.request("leave", () => {});
+  }
+
+  /**
+   * @param {Aim} aim
+   * @returns {Promise<void>}
+   */
+  #promise(aim) {
+    return new Promise((resolve, reject) => this.#pursue({ ...aim, resolve, reject }));
+  }
+
+  /** @param {Wish} wish */
+  #pursue(wish) {
+    const line = this.#line;
+    this.#replaceWish(wish);
+    this.#payload = wish.payload;
+    if (wish.kind !== "return") this.offers.clear();
+    this.#giveUpSeat();
+    // From idle, the player may have a new name, and the game a new version.
+    if (this.state.phase === "idle" || line?.game?.gameId !== wish.gameId) {
+      this.#open(wish.gameId);
+    } else {
+      this.#course++;
+      this.#enter({ phase: "joining", release: line.release });
+      if (line.connection.hasSignedIn && wish === this.#wish) this.#sendWish(line);
+    }
+  }
+
+  /**
+   * @param {Wish | undefined} wish
+   * @param {ClientError} [error] For whoever awaits the old one, unless that has been resolved.
+   */
+  #replaceWish(wish, error = ClientError.cancelled()) {
+    this.#wish?.reject?.(error);
+    this.#wish = wish;
+  }
+
+  /** @param {Line} line */
+  #sendWish({ connection, release }) {
+    const wish = this.#wish;
+    if (wish?.gameId !== release.gameId) return;
+    if (wish.kind === "queue") return connection.queue(wish, release.version);
+    connection.request(requestFor(wish, release.version), ({ answer, refusal }) => {
+      if (wish !== this.#wish || connection !== this.#line?.connection) return;
+      // Their match is being made, and settles the wish when it seats them.
+      if (refusal?.code === "in-match") return;
+      if (refusal) return this.#handleRefusal(refusal, release);
+      this.#wish = undefined;
+      this.#gather(answer, wish.kind === "return" ? wish.outcome : {});
+      wish.resolve?.();
+    });
   }
 
   /**
@@ -148,131 +242,189 @@ export class Client {
     this.#hangUp();
     const course = ++this.#course;
     const onProgress = (loaded = 0, total = 0) => {
-      if (course !== this.#course) throw new ClientError("cancelled", "the player has moved on");
+      if (course !== this.#course) throw ClientError.cancelled();
       this.#enter({ phase: "loading", gameId, loaded, total });
     };
+    const { server, keys, prepare } = this.#options;
+    // The release of a match that is known to be running must be there to download.
+    const isExact = !!this.#lastMatch && this.#lastMatch.matchId === this.#bookmarks.match?.matchId;
     try {
       onProgress();
-      const release = await this.#load(gameId, version, onProgress);
+      const order = { server, keys, gameId, version, isExact, onProgress };
+      const { release, game } = await loadGame(this.#platform, this.api, order);
       if (course !== this.#course) return;
-      await this.#options.prepare?.(release);
+      await prepare?.(release);
       const wasm = await this.#platform.instantiate(release.wasm.bytes, release.wasm.path);
-      if (course === this.#course) this.#connect(release, wasm);
-    } catch (error) {
-      if (course === this.#course) this.#stop({ error: ClientError.from(error, "crashed") });
+      const token = await this.#credentials.token();
+      if (course === this.#course) this.#connect({ release, game }, wasm, token);
+    } catch (cause) {
+      if (course !== this.#course) return;
+      const error = ClientError.from(cause, "crashed");
+      if (error.code === "unknown-game") this.#bookmarks.forgetGame(gameId);
+      this.#stop({ error });
     }
   }
 
   /**
-   * @param {string} gameId
-   * @param {number | undefined} version
-   * @param {(loaded: number, total: number) => void} onProgress
-   */
-  async #load(gameId, version, onProgress) {
-    const catalogue = await this.catalogue();
-    const { server, keys = catalogue.keys } = this.#options;
-    const request = { server, keys, gameId, onProgress };
-    const offered = catalogue.games.find((game) => game.gameId === gameId)?.version;
-    if (version !== undefined && version !== offered) {
-      try {
-        return await loadRelease(this.#platform, { ...request, version });
-      } catch (error) {
-        // The bookmarked match has ended or been patched. Any version can ask which.
-        const isWithdrawn = error instanceof ClientError && error.facts.status === 404;
-        if (!isWithdrawn || this.#liveMatchId === this.#bookmark?.matchId) throw error;
-      }
-    }
-    if (offered === undefined) {
-      if (this.#bookmark?.gameId === gameId) this.#bookmark = undefined;
-      throw new ClientError("unknown-game", `the server does not offer ${gameId}`);
-    }
-    return loadRelease(this.#platform, { ...request, version: offered });
-  }
-
-  /**
-   * @param {Release} release
+   * @param {Omit<Line, "connection">} loaded
    * @param {object} wasm
+   * @param {string} token
    */
-  #connect(release, wasm) {
+  #connect(loaded, wasm, token) {
     const url = `${this.#options.server.replace(/^http/, "ws")}ws`;
-    const connection = new Connection(this.#platform, wasm, url, (notice) =>
-      this.#handle(notice, connection, release),
-    );
-    this.#line = { connection, release };
-    const bookmark = this.#bookmark;
-    const token = this.#platform.storage.get("token");
-    connection.start({ name: this.name, token, matchId: bookmark?.matchId ?? "" });
-    if (bookmark?.isLeaving) connection.leave();
-    if (this.#wish?.gameId === release.gameId) {
-      connection.queue(release.gameId, release.version, this.#wish.payload);
-    }
-    this.#enter({ phase: "joining", release });
+    const listener = (/** @type {Notice} */ notice) => this.#handle(notice, line);
+    const connection = new Connection(this.#platform, wasm, url, this.#credentials, listener);
+    const line = { ...loaded, connection };
+    this.#line = line;
+    const { match } = this.#bookmarks;
+    connection.start({ name: this.name, token, matchId: match?.matchId ?? "" });
+    if (match?.isLeaving) connection.leave();
+    this.#enter({ phase: "joining", release: line.release });
   }
 
   /**
    * @param {Notice} notice
-   * @param {Connection} connection
+   * @param {Line} line
+   */
+  #handle(notice, line) {
+    const { state } = this;
+    if (state.phase === "playing") state.match.handle(notice);
+    if (notice.type === "seated" && !notice.resumed) this.#sit(notice.info, line);
+    else if (notice.type === "ended") this.#end(notice.ending);
+    else if (notice.type === "news") this.#hear(JSON.parse(notice.json));
+    else if (state.phase === "idle") return;
+    else if (notice.type === "signedIn") this.#signIn(notice, line);
+    else if (notice.type === "disconnected") {
+      // The attempts that follow a reason usually fail without one.
+      this.#setReconnecting({ code: notice.code || (this.reconnecting?.code ?? "") });
+    } else if (notice.type === "waiting") {
+      this.#search(searchOf(notice.progress, this.#platform.now()), line.release);
+    } else if (notice.type === "queueRefused") this.#handleRefusal(notice, line.release);
+    else if (notice.type === "closed") this.#stop({ error: ClientError.refusal(notice) });
+  }
+
+  /**
+   * @param {Extract<Notice, { type: "signedIn" }>} notice
+   * @param {Line} line
+   */
+  #signIn({ player, name, inWaitingRoom }, line) {
+    this.player = { id: player, name };
+    this.#bookmarks.claim(player);
+    this.#setReconnecting(undefined);
+    if (this.#wish?.kind === "return" && !this.hasRoom) this.#stop({});
+    // From then on, the session itself sends again what has had no answer.
+    else if (!line.connection.hasSignedIn) this.#sendWish(line);
+    else if (this.state.phase === "gathering" && !inWaitingRoom) this.#settle({});
+  }
+
+  /**
+   * @param {Search} search
    * @param {Release} release
    */
-  #handle(notice, connection, release) {
-    if (this.state.phase === "playing") this.state.match.handle(notice);
-    const isIdle = this.state.phase === "idle";
-    switch (notice.type) {
-      case "signedIn":
-        this.#platform.storage.set("token", notice.token);
-        this.player = { id: notice.player, name: notice.name };
-        this.#setReconnecting(false);
-        break;
-      case "disconnected":
-        this.#setReconnecting(!isIdle);
-        break;
-      case "waiting": {
-        const { found, needed, aiInMs } = notice;
-        const aiAtMs = aiInMs === null ? null : this.#platform.now() + aiInMs;
-        if (!isIdle) this.#enter({ phase: "waiting", release, found, needed, aiAtMs });
-        break;
-      }
-      case "seated":
-        if (!notice.resumed) this.#sit(notice.info, connection, release);
-        break;
-      case "ended":
-        this.#end(notice.ending);
-        break;
-      case "queueRefused":
-      case "closed":
-        if (!isIdle) this.#handleRefusal(notice, release);
-        break;
+  #search(search, release) {
+    const { state } = this;
+    if (state.phase === "gathering") {
+      this.#enter({ phase: "gathering", release, room: state.room, search });
+    } else if (this.#wish?.kind === "queue") {
+      this.#enter({ phase: "waiting", release, mode: this.#wish.mode, search });
     }
   }
 
   /**
-   * @param {{ code: string, reason: string, offered?: number | null }} refusal
+   * @param {Refusal} refusal
    * @param {Release} release
    */
-  #handleRefusal({ code, reason, offered }, release) {
+  #handleRefusal(refusal, release) {
+    const { code, offered } = refusal;
+    const wish = this.#wish;
+    const error = ClientError.refusal(refusal);
     if (code === "update" && offered && offered !== release.version) {
-      this.#open(release.gameId, offered);
+      if (wish) this.#open(release.gameId, offered);
+      else this.#settle({});
+    } else if (wish?.kind === "return") {
+      this.#bookmarks.room = undefined;
+      const gone = new ClientError("no-room", "the waiting room has closed");
+      this.#stop({ error: code === "unknown-code" ? gone : error, ...wish.outcome });
     } else {
-      this.#stop({ error: new ClientError(code, reason, { reason }) });
+      this.#replaceWish(undefined, error);
+      this.#settle({ error });
     }
+  }
+
+  /** @param {News} news */
+  #hear({ room, removed, rematch }) {
+    const { phase } = this.state;
+    if (rematch) {
+      if (phase === "idle") this.#tellLeaving();
+      else if (!this.#wish || this.#wish.kind === "return") this.offers.receive(rematch);
+    }
+    // The answer to a wish is newer than any news before it.
+    if (phase === "idle" || this.#wish) return;
+    if (removed) {
+      this.#bookmarks.room = undefined;
+      if (phase === "gathering") this.#stop({ error: ClientError.refusal(removed) });
+    } else if (room) this.#gather(room, undefined);
+  }
+
+  /**
+   * Notes how the player's waiting room stands, and follows it to a new version.
+   * @param {WaitingRoom} view
+   * @param {Outcome | undefined} arrival Given when the player enters it.
+   */
+  #gather(view, arrival) {
+    const [state, line] = [this.state, this.#line];
+    const place = { code: view.code, gameId: view.game, payload: this.#payload };
+    this.#bookmarks.room = place;
+    this.offers.review(view);
+    if (!arrival && state.phase !== "gathering") return;
+    if (line?.game?.gameId !== view.game || line.game.version !== view.version) {
+      this.#replaceWish({ ...place, kind: "return", outcome: arrival ?? {} });
+      return void this.#open(view.game, view.version);
+    }
+    const room = new Room(view, line.game, (request) => this.#ask(request, view.code));
+    const isSearching = state.phase === "gathering" && view.phase === "queued";
+    const search = isSearching ? state.search : undefined;
+    this.#enter({ phase: "gathering", release: line.release, room, search, ...arrival });
+  }
+
+  /**
+   * @param {string | object} request
+   * @param {string} code The room that it is meant for.
+   * @returns {Promise<void>}
+   */
+  #ask(request, code) {
+    return new Promise((resolve, reject) => {
+      const isThere = () => this.state.phase === "gathering" && this.state.room.code === code;
+      if (this.state.phase === "playing") throw new ClientError("in-match", "a match has begun");
+      if (!isThere()) throw new ClientError("no-room", "the player is not in that room");
+      this.#line?.connection.request(request, ({ answer, refusal }) => {
+        if (refusal) return reject(ClientError.refusal(refusal));
+        if (isThere()) this.#gather(answer, undefined);
+        resolve();
+      });
+    });
   }
 
   /**
    * @param {MatchInfo} info
-   * @param {Connection} connection
-   * @param {Release} release
+   * @param {Line} line
    */
-  #sit(info, connection, release) {
+  #sit(info, { connection, release }) {
     const { players: _, ...place } = info;
-    if (this.#bookmark?.isLeaving && this.#bookmark.matchId === info.matchId) return;
+    const isKnown = this.#bookmarks.match?.matchId === info.matchId;
+    if (isKnown && this.#bookmarks.match?.isLeaving) return;
     if (this.state.phase === "idle") {
-      this.#bookmark = { ...place, isLeaving: true };
+      this.#bookmarks.match = { ...place, isLeaving: true };
       connection.leave();
       return;
     }
-    this.#bookmark = place;
-    this.#liveMatchId = info.matchId;
-    this.#wish = undefined;
+    this.#bookmarks.match = place;
+    if (this.#bookmarks.room?.gameId !== info.gameId) this.#bookmarks.room = undefined;
+    this.#lastMatch = info;
+    this.offers.clear();
+    // The match that a join or a rematch leads to can overtake its answer.
+    if (!isKnown && this.#wish?.kind !== "create") this.#wish?.resolve?.();
+    this.#replaceWish(undefined, new ClientError("in-match", "the player is in a match"));
     const { gameId, version } = release;
     if (gameId === info.gameId && version >= info.firstVersion && version <= info.version) {
       const match = new Match(connection, info, this.#platform.now);
@@ -284,61 +436,63 @@ export class Client {
 
   /** @param {Ending} ending */
   #end(ending) {
-    const { state } = this;
-    const seat = this.#bookmark?.seat ?? 0;
-    this.#bookmark = undefined;
+    const [state, wish, bookmark] = [this.state, this.#wish, this.#bookmarks.match];
+    const outcome = outcomeOf(ending, bookmark?.seat ?? 0);
+    this.#bookmarks.match = undefined;
+    if (wish?.kind === "return" && !bookmark?.isLeaving) wish.outcome = outcome;
     // The player had moved on from that match already.
-    if (this.#wish || state.phase === "idle") return;
-
-    if (typeof ending === "string") {
-      this.#stop({ error: new ClientError(ending, "the player is no longer in the match") });
-    } else if ("aborted" in ending) {
-      this.#stop({ error: new ClientError("aborted", ending.aborted.reason, ending.aborted) });
-    } else {
-      const result = { ...ending.finished, details: JSON.parse(ending.finished.details || "null") };
-      if (state.phase === "playing" && state.match.isReady) state.match.finish(result);
-      else this.#stop({ missed: { seat, result } });
-    }
+    if (wish || state.phase === "idle") return;
+    if (outcome.finished && state.phase === "playing" && state.match.isReady) {
+      state.match.finish(outcome.finished.result);
+    } else this.#settle(outcome);
   }
 
   /**
-   * Unlike `leave`, this keeps any seat, so that a reload can still rejoin.
-   * @param {{ error?: ClientError, missed?: { seat: number, result: Result } }} why
+   * Goes back to the player's waiting room, if they have one. That is by joining it again, which
+   * also tells the server their version.
+   * @param {Outcome} outcome
    */
-  #stop(why) {
-    this.#wish = undefined;
+  #settle(outcome) {
+    const { room } = this.#bookmarks;
+    if (room) this.#pursue({ ...room, kind: "return", outcome });
+    else this.#stop(outcome);
+  }
+
+  /**
+   * Unlike `leave`, this keeps any seat, so that a reload can still go back to it.
+   * @param {Outcome} outcome
+   */
+  #stop(outcome) {
+    this.#replaceWish(undefined, outcome.error);
     this.#hangUp();
-    this.#enter({ phase: "idle", ...why });
+    this.#enter({ phase: "idle", ...outcome });
   }
 
   #hangUp() {
+    const line = this.#line;
     this.#cancelFarewell();
-    this.#line?.connection.close();
     this.#line = undefined;
+    line?.connection.close();
   }
 
   /** @param {State} state */
   #enter(state) {
     if (this.state.phase === "playing") this.state.match.close();
-    if (state.phase === "idle" || state.phase === "loading") this.isReconnecting = false;
+    if (state.phase === "idle" || state.phase === "loading") this.reconnecting = undefined;
     this.state = state;
+    if (state.phase === "idle") this.offers.clear();
     this.states.emit(state);
   }
 
-  /** @param {boolean} isReconnecting */
-  #setReconnecting(isReconnecting) {
-    if (isReconnecting === this.isReconnecting) return;
-    this.isReconnecting = isReconnecting;
+  /** @param {Client["reconnecting"]} reconnecting */
+  #setReconnecting(reconnecting) {
+    if (reconnecting?.code === this.reconnecting?.code) return;
+    this.reconnecting = reconnecting;
     this.states.emit(this.state);
   }
+}
 
-  /** @returns {Bookmark | undefined} */
-  get #bookmark() {
-    const json = this.#platform.storage.get("match");
-    return json ? JSON.parse(json) : undefined;
-  }
-
-  set #bookmark(bookmark) {
-    this.#platform.storage.set("match", bookmark ? JSON.stringify(bookmark) : "");
-  }
+/** @param {unknown} payload */
+function encode(payload) {
+  return payload === undefined ? "" : stringify(payload);
 }

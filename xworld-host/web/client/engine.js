@@ -18,6 +18,8 @@ export const Op = {
   send: 7,
   clock: 8,
   wake: 9,
+  request: 10,
+  setToken: 11,
 };
 
 const TRANSMIT_RECORD = 0;
@@ -28,6 +30,7 @@ const TRANSMIT_RECORD = 0;
  * @property {string} gameId
  * @property {number} version
  * @property {number} firstVersion
+ * @property {string} mode
  * @property {number} seat
  * @property {Player[]} players
  */
@@ -37,6 +40,17 @@ const TRANSMIT_RECORD = 0;
  *   | { finished: { ranks: number[], forfeited: number[], details: string } }
  *   | { aborted: { reason: string } }} Ending
  */
+
+/**
+ * @typedef {object} Progress
+ * @property {number} found
+ * @property {number} needed
+ * @property {"players" | "rating" | "capacity"} reason What is missing.
+ * @property {number | null} startInMs
+ * @property {number | null} aiInMs
+ */
+
+/** @typedef {{ code: string, reason: string, offered?: number | null }} Refusal */
 
 /**
  * @typedef {object} Clock
@@ -50,11 +64,15 @@ const TRANSMIT_RECORD = 0;
  *   | { type: "wake", inMs: number | null }
  *   | { type: "clock" } & Clock
  *   | { type: "connect" }
- *   | { type: "disconnected" }
+ *   | { type: "disconnected", code: string }
  *   | { type: "closed", code: string, reason: string }
- *   | { type: "signedIn", player: string, name: string, token: string }
- *   | { type: "waiting", found: number, needed: number, aiInMs: number | null }
- *   | { type: "queueRefused", code: string, reason: string, offered: number | null }
+ *   | { type: "signedIn", player: string, name: string, token: string, inWaitingRoom: boolean }
+ *   | { type: "waiting", progress: Progress }
+ *   | { type: "queueRefused" } & Refusal
+ *   | { type: "requested", request: number }
+ *   | { type: "answered", request: number, json: string }
+ *   | { type: "requestRefused", request: number } & Refusal
+ *   | { type: "news", json: string }
  *   | { type: "seated", info: MatchInfo, resumed: boolean }
  *   | { type: "ended", matchId: string, ending: Ending }
  *   | { type: "frame", serial: number, view: unknown }
@@ -62,6 +80,7 @@ const TRANSMIT_RECORD = 0;
  *   | { type: "gameEvent", event: unknown }
  *   | { type: "message", opcode: number, bytes: number[] }
  *   | { type: "presence", seat: number, presence: Presence }
+ *   | { type: "joined", seat: number, player: Player }
  *   | { type: "sent", input: number }
  *   | { type: "notSent", code: "malformed" | "unsent", reason: string }
  *   | { type: "accepted", input: number, reply: any }

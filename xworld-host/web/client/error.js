@@ -12,6 +12,15 @@ export class ClientError extends Error {
     this.facts = facts;
   }
 
+  /** @param {{ code: string, reason: string }} refusal As the server or the session words it. */
+  static refusal({ code, reason }) {
+    return new ClientError(code, reason, { reason });
+  }
+
+  static cancelled() {
+    return new ClientError("cancelled", "the player has moved on");
+  }
+
   /**
    * Leaves a `ClientError` as it is, and files anything else under `code`.
    * @param {unknown} error

@@ -1,6 +1,6 @@
 // One player's side of a match: its views, its players and the inputs that await an answer.
 
-/** @import { ItemListener, Match as MatchApi, Presence, Receipt, Result } from "xworld" */
+/** @import { ItemListener, Match as MatchApi, Player, Presence, Receipt, Result } from "xworld" */
 /** @import { Connection } from "./connection.js" */
 /** @import { Clock, MatchInfo, Notice } from "./engine.js" */
 
@@ -25,6 +25,8 @@ export class Match {
   messages = new Emitter();
   /** @type {Emitter<{ seat: number, presence: Presence }>} */
   presences = new Emitter();
+  /** @type {Emitter<number>} The seats of those who join late. */
+  joins = new Emitter();
   /** @type {Emitter<Result>} */
   results = new Emitter();
 
@@ -52,6 +54,7 @@ export class Match {
     this.#hasViews = connection.hasViews;
     this.#now = now;
     this.matchId = info.matchId;
+    this.mode = info.mode;
     this.seat = info.seat;
     this.players = info.players;
     /** @type {Promise<void>} Resolves with the first view, if the game has views. */
@@ -150,9 +153,10 @@ export class Match {
     switch (notice.type) {
       case "seated":
         this.connected = true;
-        for (const [seat, { presence }] of notice.info.players.entries()) {
-          this.#setPresence(seat, presence);
-        }
+        for (const [seat, player] of notice.info.players.entries()) this.#setPlayer(seat, player);
+        break;
+      case "joined":
+        this.#setPlayer(notice.seat, notice.player);
         break;
       case "disconnected":
         this.connected = false;
@@ -198,8 +202,9 @@ export class Match {
     for (const input of this.#unanswered.keys()) {
       this.#answer(input, refusal("refused", "the match ended before the server answered"));
     }
-    for (const emitter of [this.views, this.messages, this.presences, this.results])
+    for (const emitter of [this.views, this.messages, this.presences, this.joins, this.results]) {
       emitter.clear();
+    }
   }
 
   /**
@@ -222,6 +227,16 @@ export class Match {
       this.#clockReadMs = this.#now();
     }
     return this.#clock;
+  }
+
+  /**
+   * @param {number} seat
+   * @param {Player} player
+   */
+  #setPlayer(seat, player) {
+    if (seat < this.players.length) return this.#setPresence(seat, player.presence);
+    this.players[seat] = player;
+    this.joins.emit(seat);
   }
 
   /**

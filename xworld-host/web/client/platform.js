@@ -6,8 +6,9 @@
 /**
  * @typedef {object} Platform
  * @property {(url: string, listener: SocketListener) => Socket} connect
- * @property {(url: string, onProgress: (bytes: number) => void) => Promise<Download>} download
- *   Gets a fresh copy. It stops and rejects if `onProgress` throws.
+ * @property {(url: string, onProgress: (bytes: number) => void, headers?: Record<string, string>)
+ *   => Promise<Download>} download Gets a fresh copy, and stops and rejects if `onProgress` throws.
+ *   An error's body is given too, with no progress.
  * @property {FileCache} cache
  * @property {(bytes: Bytes) => Promise<string>} sha256 In lower-case hex.
  * @property {(key: string, signature: Bytes, bytes: Bytes) => Promise<boolean>} verify

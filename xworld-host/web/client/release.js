@@ -72,7 +72,7 @@ export async function loadRelease(platform, { server, keys, gameId, version, onP
  * @param {string} file
  * @param {(bytes: number) => void} [onProgress]
  */
-export async function download(platform, base, file, onProgress = () => {}) {
+async function download(platform, base, file, onProgress = () => {}) {
   const url = base + file.split("/").map(encodeURIComponent).join("/");
   const { status, bytes } = await platform.download(url, onProgress).catch((error) => {
     if (error instanceof ClientError) throw error;
