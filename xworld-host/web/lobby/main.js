@@ -1,106 +1,115 @@
 // The lobby: shows whichever screen the client's state calls for.
 
-/** @import { State } from "../client/client.js" */
+/** @import { State } from "../client/state.js" */
 
 import { claimGuest } from "../browser/guests.js";
 import { browserPlatform } from "../browser/platform.js";
 import { forbidOtherScripts, importScript } from "../browser/script.js";
-import { Stage } from "../browser/stage.js";
 import { Client } from "../client/client.js";
 import { ClientError } from "../client/error.js";
-import { find, write, writeFixedStrings } from "./dom.js";
+import { parameter, server, takeToken, tokenInAddress } from "./address.js";
+import { showBanners } from "./banners.js";
+import { find, writeFixedStrings } from "./dom.js";
 import { GameList } from "./games.js";
+import { showHistory } from "./history.js";
+import { followInvitation, takeCodes } from "./joining.js";
+import { chooseLanguage, language, languageChanges } from "./language.js";
+import { MatchScreen } from "./match.js";
+import { NameField } from "./name.js";
 import { hideNotice, showError, showResult } from "./notice.js";
-import { say } from "./strings.js";
-import { showWaiting, stopCountdown } from "./waiting.js";
+import { hideRecords } from "./records.js";
+import { RoomScreen } from "./room.js";
+import { hideSearch } from "./search.js";
+import { showWaiting } from "./waiting.js";
 
 class Lobby {
   #client;
   #games;
-  #name = /** @type {HTMLInputElement} */ (find("#name"));
-  #leaving = /** @type {HTMLDialogElement} */ (find("#leaving"));
-  /** @type {Stage | undefined} */
-  #stage;
+  #name;
+  #room;
+  #match;
+  /** @type {State | undefined} */
+  #shown;
 
-  /** @param {Client} client */
-  constructor(client) {
+  /**
+   * @param {Client} client
+   * @param {string | undefined} token
+   */
+  constructor(client, token) {
     this.#client = client;
-    this.#games = new GameList(client);
-    this.#name.value = client.name;
-    this.#name.oninput = () => {
-      client.name = this.#name.value.trim();
-    };
+    this.#games = new GameList(client, token !== undefined);
+    this.#name = new NameField(client, token);
+    this.#room = new RoomScreen(client);
+    this.#match = new MatchScreen(client);
+    takeCodes(client);
+    showBanners(client);
     find("#cancel").onclick = () => client.leave();
-    find("#leave").onclick = () => {
-      if (this.#stage?.match.result) client.leave();
-      else this.#leaving.showModal();
-    };
-    find("#stay").onclick = () => this.#leaving.close();
-    find("#leave-match").onclick = () => client.leave();
-    // Back on the button, the focus would turn the game's next Space into another click.
-    this.#leaving.onclose = () => find("#stage").focus();
-    client.states.listen((state) => this.#show(state));
+    find("#history").onclick = () => showHistory(client.api, this.#games.all);
+    client.states.listen((state) => this.#enter(state));
+    languageChanges.listen(() => this.#draw(client.state));
   }
 
   async open() {
+    const [client, code] = [this.#client, parameter("room")];
     await this.#games.refresh();
-    this.#client.resume();
-    if (this.#client.state.phase === "idle") this.#show(this.#client.state);
-  }
-
-  /** @param {State} state */
-  #show(state) {
-    const { isReconnecting, player } = this.#client;
-    find("#reconnecting").hidden = !isReconnecting;
-    if (state.phase === "playing" && state.match === this.#stage?.match) return;
-
-    this.#stage?.close();
-    this.#stage = undefined;
-    this.#leaving.close();
-    stopCountdown();
-    hideNotice();
-    if (document.body.dataset.phase !== state.phase) scrollTo(0, 0);
-    document.body.dataset.phase = state.phase;
-    this.#name.placeholder = (!this.#client.name && player?.name) || say("guest");
-
-    if (state.phase === "idle") {
-      if (state.error) showError(state.error);
-      if (state.missed) showResult(state.missed.seat, state.missed.result);
-      this.#games.refresh();
-    } else if (state.phase === "playing") {
-      this.#showMatch(state);
+    // The invitation stays in the address, for the studio's login to come back to.
+    if (this.#games.isLockedOut) return this.#enter(client.state);
+    if (code) {
+      this.#enter(client.state);
+      await followInvitation(code, client, this.#games, this.#name).catch(showError);
     } else {
-      showWaiting(state, this.#games.get("release" in state ? state.release.gameId : state.gameId));
+      client.resume();
+      this.#enter(client.state);
     }
   }
 
-  /** @param {Extract<State, { phase: "playing" }>} state */
-  #showMatch({ release, match }) {
-    const client = this.#client;
-    write("#match-title", release.title);
-    write("#match-version", say("version", release));
-    Object.assign(find("#match").dataset, { match: match.matchId, seat: match.seat });
-    this.#stage = new Stage(find("#stage"), release, match, {
-      exit: (error) => client.leave(error),
-      playAgain: () => client.play(release.gameId),
-      showResult(result) {
-        client.leave();
-        showResult(match.seat, result);
-      },
-    });
-    find("#stage").focus();
+  /** @param {State} state */
+  #enter(state) {
+    if (state === this.#shown) return;
+    const isNewScreen = state.phase !== this.#shown?.phase;
+    // An error in `onExit` comes while the way back to the waiting room is being shown.
+    if (isNewScreen && ["idle", "gathering"].includes(this.#shown?.phase ?? "")) hideNotice();
+    this.#shown = state;
+    this.#match.close();
+    document.body.dataset.phase = state.phase;
+    if (isNewScreen) {
+      hideRecords();
+      scrollTo(0, 0);
+    }
+
+    if (state.phase === "playing") this.#match.show(state);
+    this.#draw(state);
+    if (state.phase === "idle") this.#games.refresh();
+    if ("finished" in state && state.finished) showResult(state.finished);
+    if ("error" in state && state.error) showError(state.error);
+  }
+
+  /** @param {State} state */
+  #draw(state) {
+    this.#name.refresh();
+    if (!("search" in state && state.search)) hideSearch();
+    if (state.phase === "gathering") this.#room.show(state);
+    else if (state.phase !== "idle" && state.phase !== "playing") {
+      showWaiting(state, this.#games.get("release" in state ? state.release.gameId : state.gameId));
+    }
   }
 }
 
 forbidOtherScripts();
 writeFixedStrings();
+languageChanges.listen(writeFixedStrings);
+const languages = /** @type {HTMLSelectElement} */ (find("#language"));
+languages.value = language;
+languages.onchange = () => chooseLanguage(languages.value);
 find("#dismiss").onclick = hideNotice;
+// A link that differs only in its token loads no new page, and may be for another account.
+addEventListener("hashchange", () => tokenInAddress() !== undefined && location.reload());
 try {
+  const token = takeToken();
   if (!isSecureContext) throw new ClientError("tls", "WebCrypto needs a secure context");
-  const server = new URL(".", location.href).href;
   const platform = browserPlatform(await claimGuest(server));
-  await new Lobby(new Client(platform, { server, prepare: importScript })).open();
+  await new Lobby(new Client(platform, { server, token, prepare: importScript }), token).open();
 } catch (error) {
   document.body.dataset.phase = "unusable";
-  showError(ClientError.from(error, "other"));
+  showError(error);
 }
