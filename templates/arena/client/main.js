@@ -43,6 +43,38 @@ const KEYS = {
   down: ["ArrowDown", "KeyS"],
 };
 
+const ENGLISH = {
+  goal: "Grab the most gems",
+  touchHelp: "Drag anywhere to run",
+  keyHelp: "Arrows or WASD to run, Space to dash",
+  tip: "Dash into a rival to spill theirs",
+  dash: "Dash",
+  fast: "Fast!",
+  you: "You",
+  places: ["You win!", "Second place", "Third place", "Fourth place"],
+  over: "Time's up",
+  rematch: "Rematch",
+  playAgain: "Play again",
+  lobby: "Lobby",
+  room: "Back to room",
+};
+/** @type {typeof ENGLISH} */
+const CHINESE = {
+  goal: "抢到最多的宝石",
+  touchHelp: "拖动屏幕任意位置来移动",
+  keyHelp: "方向键或 WASD 移动，空格键冲刺",
+  tip: "冲撞对手，撞落他们的宝石",
+  dash: "冲刺",
+  fast: "加速！",
+  you: "你",
+  places: ["你赢了！", "第二名", "第三名", "第四名"],
+  over: "时间到",
+  rematch: "再来一局",
+  playAgain: "重新匹配",
+  lobby: "返回大厅",
+  room: "返回房间",
+};
+
 const PAGE = `<style>
   section { position: absolute; inset: 0; touch-action: none; user-select: none; }
   button {
@@ -52,11 +84,11 @@ const PAGE = `<style>
   #dash { position: absolute; inset: auto 22px 26px auto; width: 96px; height: 96px; border-radius: 50%; }
   #dash.cooling { opacity: 0.35; }
   @media not (any-pointer: coarse) { #dash { display: none; } }
-  footer { position: absolute; inset: auto 0 9%; display: flex; gap: 12px; justify-content: center; }
+  footer { position: absolute; inset: auto 10px 9%; display: flex; gap: 10px; justify-content: center; }
   footer button { width: 150px; height: 52px; border-radius: 14px; }
   footer button + button { background: #3a3f80; color: ${COLOURS.text}; }
   p { position: absolute; clip-path: inset(50%); }
-</style><section><button id="dash" tabindex="-1">Dash</button></section><p role="status"></p>`;
+</style><section><button id="dash" tabindex="-1"></button></section><p role="status"></p>`;
 
 /** @type {Context} */
 let ctx;
@@ -66,6 +98,7 @@ let pen;
 let controls;
 /** @type {Point} Where the player's runner is drawn: on its way to the predicted place. */
 let own;
+let words = ENGLISH;
 let untilStep = 0;
 let seconds = 0;
 /** @type {{ at: Point, colour: string, text: string, born: number }[]} */
@@ -75,13 +108,15 @@ let sparks = [];
 export function onEnter(context) {
   [ctx, untilStep, seconds, sparks] = [context, 0, 0, []];
   pen = /** @type {CanvasRenderingContext2D} */ (ctx.canvas.getContext("2d"));
+  words = ctx.language.startsWith("zh") ? CHINESE : ENGLISH;
   ctx.root.innerHTML = PAGE;
+  element("#dash").textContent = words.dash;
   controls = new Controls();
   own = { ...ctx.view.runners[ctx.seat].at };
   ctx.watchItems((field) => field.pickups, {
     key: (pickup) => pickup.id,
     removed: ({ at, kind }) =>
-      spark(at, SHAPES[kind].colour, { Gem: "", Star: "+5", Bolt: "Fast!" }[kind]),
+      spark(at, SHAPES[kind].colour, { Gem: "", Star: "+5", Bolt: words.fast }[kind]),
   });
 }
 
@@ -92,10 +127,10 @@ export function onMessage({ victim, spilled }) {
 
 export function onEnd() {
   const footer = document.createElement("footer");
-  for (const [textContent, onclick] of Object.entries({
-    "Play again": ctx.playAgain,
-    Lobby: ctx.exit,
-  })) {
+  const ways = ctx.hasRoom
+    ? { [words.room]: ctx.exit }
+    : { [words.playAgain]: ctx.playAgain, [words.lobby]: ctx.exit };
+  for (const [textContent, onclick] of Object.entries({ [words.rematch]: ctx.rematch, ...ways })) {
     footer.append(Object.assign(document.createElement("button"), { textContent, onclick }));
   }
   element("section").replaceWith(footer);
@@ -311,14 +346,14 @@ function drawHeader(field) {
 /** @param {Field} field */
 function drawCountdown(field) {
   const isTouch = matchMedia("(any-pointer: coarse)").matches;
-  const help = isTouch ? "Drag anywhere to run" : "Arrows or WASD to run, Space to dash";
+  const help = isTouch ? words.touchHelp : words.keyHelp;
   box(210, 440, BOARD - 420, 620, 50, "#0f1124");
   write(String(Math.max(secondsLeft(field), 1)), BOARD / 2, 620, 240, COLOURS.gold);
-  write("Grab the most gems", BOARD / 2, 810, 72, COLOURS.text);
+  write(words.goal, BOARD / 2, 810, 72, COLOURS.text);
   write(help, BOARD / 2, 905, 48, COLOURS.quiet, 1000);
-  write("Dash into a rival to spill theirs", BOARD / 2, 975, 48, COLOURS.quiet, 1000);
+  write(words.tip, BOARD / 2, 975, 48, COLOURS.quiet, 1000);
   const bounce = 10 * Math.sin(8 * seconds);
-  write("You", own.x, own.y + (own.y < BOARD / 2 ? 105 : -100) + bounce, 60, COLOURS.text);
+  write(words.you, own.x, own.y + (own.y < BOARD / 2 ? 105 : -100) + bounce, 60, COLOURS.text);
 }
 
 /** @type {(field: Field, ranks: number[]) => void} */
@@ -338,7 +373,7 @@ function drawStandings(field, ranks) {
 
 function verdict() {
   const place = ctx.result?.ranks[ctx.seat] ?? 0;
-  return ["You win!", "Second place", "Third place", "Fourth place"][place - 1] ?? "Time's up";
+  return words.places[place - 1] ?? words.over;
 }
 
 /** @param {Field} field */

@@ -7,6 +7,22 @@ const ADD = 1;
 const COUNT = 2;
 const LAST_TICK = 3;
 
+const ENGLISH = {
+  add: "Add",
+  help: "Each tick adds what you send, or 1.",
+  over: "That was the last tick.",
+  playAgain: "Play again",
+  lobby: "Lobby",
+};
+/** @type {typeof ENGLISH} */
+const CHINESE = {
+  add: "加",
+  help: "每一拍加上你发送的数，没有发送就加 1。",
+  over: "这是最后一拍。",
+  playAgain: "再玩一次",
+  lobby: "返回大厅",
+};
+
 const PAGE = `<style>
   footer { position: absolute; inset: calc(50% + 90px) 0 auto; text-align: center; }
   button {
@@ -19,6 +35,7 @@ const PAGE = `<style>
 
 /** @type {Context<undefined, never, Message>} */
 let ctx;
+let words = ENGLISH;
 let tick = 0;
 let counter = 0n;
 /** Falls from 1 to 0 after each tick. */
@@ -27,8 +44,9 @@ let pulse = 0;
 /** @param {typeof ctx} context */
 export function onEnter(context) {
   [ctx, tick, counter, pulse] = [context, 0, 0n, 0];
+  words = ctx.language.startsWith("zh") ? CHINESE : ENGLISH;
   ctx.root.innerHTML = PAGE;
-  offer({ "Add 5": () => add(5), "Add 100": () => add(100) });
+  offer({ [`${words.add} 5`]: () => add(5), [`${words.add} 100`]: () => add(100) });
 }
 
 /** @param {Message} message */
@@ -42,7 +60,7 @@ export function onMessage({ opcode, bytes }) {
 }
 
 export function onEnd() {
-  offer({ "Play again": ctx.playAgain, Lobby: ctx.exit });
+  offer({ [words.playAgain]: ctx.playAgain, [words.lobby]: ctx.exit });
 }
 
 /** @param {number} dt */
@@ -59,11 +77,7 @@ export function onUpdate(dt) {
   pen.fillText(String(counter), 0, -25, 320);
   pen.fillStyle = "#a3a8d4";
   pen.font = "16px system-ui, sans-serif";
-  pen.fillText(
-    ctx.result ? "That was the last tick." : "Each tick adds what you send, or 1.",
-    0,
-    65,
-  );
+  pen.fillText(ctx.result ? words.over : words.help, 0, 65);
   for (let dot = 0; dot < LAST_TICK; dot++) {
     pen.fillStyle = dot < tick ? "#ffd166" : "#31366a";
     pen.beginPath();

@@ -6,18 +6,80 @@
 /** @typedef {{ picks: Picks, rounds: Picks[], wins: number[], deadline_ms: number | null }} Rps */
 /** @typedef {import("xworld").Context<[game: Rps, picked: boolean[]], Hand>} Context */
 /** @typedef {{ x: number, y: number, width: number, height: number }} Box By its centre. */
+/** @typedef {keyof typeof ENGLISH} Word */
 
 /** @type {Hand[]} Each beats the one before it. */
 const HANDS = ["Rock", "Paper", "Scissors"];
-const VERBS = { Rock: "blunts", Paper: "wraps", Scissors: "cut" };
 /** @type {Record<string, Hand | undefined>} */
 const KEYS = { r: "Rock", p: "Paper", s: "Scissors", 1: "Rock", 2: "Paper", 3: "Scissors" };
-const PRESENCE = {
-  present: "",
-  ai: "",
+
+/** `{0}` and `{1}` are filled in by `say`. */
+const ENGLISH = {
+  Rock: "Rock",
+  Paper: "Paper",
+  Scissors: "Scissors",
+  RockWins: "Rock blunts scissors",
+  PaperWins: "Paper wraps rock",
+  ScissorsWins: "Scissors cut paper",
+  round: "Round {0}",
+  prompt: "Pick your hand. First to two wins.",
+  yourMove: "{0} has picked. Your move!",
+  chosen: "{0} it is",
+  waiting: "Waiting for {0}…",
+  roundWon: "Your round!",
+  roundLost: "Their round",
+  roundTied: "A tie",
+  samePick: "You both picked {0}",
+  noPick: "Nobody picked in time",
+  tooLate: "{0} ran out of time",
+  won: "You win!",
+  lost: "You lose",
+  drawn: "A draw",
+  score: "{0} to {1}",
+  forfeit: "{0} left",
+  you: "You",
+  picked: "Picked",
   away: "Disconnected",
   covered: "AI playing",
   left: "Left",
+  rematch: "Rematch",
+  playAgain: "Play again",
+  lobby: "Lobby",
+  room: "Back to room",
+};
+/** @type {typeof ENGLISH} */
+const CHINESE = {
+  Rock: "石头",
+  Paper: "布",
+  Scissors: "剪刀",
+  RockWins: "石头砸剪刀",
+  PaperWins: "布包石头",
+  ScissorsWins: "剪刀剪布",
+  round: "第 {0} 回合",
+  prompt: "请出拳，先赢两回合者胜。",
+  yourMove: "{0} 已出拳，轮到你了！",
+  chosen: "就出{0}",
+  waiting: "等待 {0}…",
+  roundWon: "这回合你赢了！",
+  roundLost: "这回合对方赢了",
+  roundTied: "打平",
+  samePick: "你们都出了{0}",
+  noPick: "双方都没有及时出拳",
+  tooLate: "{0} 超时了",
+  won: "你赢了！",
+  lost: "你输了",
+  drawn: "平局",
+  score: "{0} 比 {1}",
+  forfeit: "{0} 已离开",
+  you: "你",
+  picked: "已出拳",
+  away: "已掉线",
+  covered: "AI 托管中",
+  left: "已离开",
+  rematch: "再来一局",
+  playAgain: "重新匹配",
+  lobby: "返回大厅",
+  room: "返回房间",
 };
 
 const PICK_MS = 10_000;
@@ -58,6 +120,8 @@ let age = 0;
 let chosen = null;
 /** @type {Record<string, HTMLButtonElement>} */
 let buttons = {};
+/** @type {Word[]} The buttons under the result. */
+let choices = [];
 
 /** @param {Context} context */
 export function onEnter(context) {
@@ -70,7 +134,7 @@ export function onEnter(context) {
     p { position: absolute; clip-path: inset(50%); }
   </style><p role="status"></p>`;
   announcer = /** @type {HTMLElement} */ (ctx.root.lastElementChild);
-  buttons = {};
+  [buttons, choices] = [{}, []];
   for (const hand of HANDS) addButton(hand, () => pick(hand));
   addEventListener("keydown", onKey, { signal: ctx.signal });
   ctx.watch(
@@ -85,8 +149,17 @@ export function onEnter(context) {
 export function onEnd() {
   age = 0;
   for (const hand of HANDS) buttons[hand].remove();
-  addButton("Play again", ctx.playAgain).focus();
-  addButton("Lobby", ctx.exit);
+  const actions = {
+    rematch: ctx.rematch,
+    playAgain: ctx.playAgain,
+    lobby: ctx.exit,
+    room: ctx.exit,
+  };
+  /** @type {(keyof typeof actions)[]} */
+  const offered = ctx.hasRoom ? ["rematch", "room"] : ["rematch", "playAgain", "lobby"];
+  for (const choice of offered) addButton(choice, actions[choice]);
+  choices = offered;
+  buttons.rematch.focus();
 }
 
 /** @param {number} dt */
@@ -148,39 +221,45 @@ function bySide(bySeat) {
 /** What to show, by side. `winner` is -1 if there is none. */
 function describe() {
   const [game, picked] = ctx.view;
-  const [wins, rival] = [bySide(game.wins), bySide(ctx.players)[1].name];
+  const wins = bySide(game.wins);
+  // These marks keep a right-to-left name from rearranging the sentence around it.
+  const rival = `\u2068${bySide(ctx.players)[1].name}\u2069`;
   const last = bySide(game.rounds.at(-1) ?? [null, null]);
   const scene = { wins, winner: -1, hands: last, picked: [false, false], detail: "" };
 
   if (ctx.result) {
     const [own, other] = bySide(ctx.result.ranks);
     const winner = own === other ? -1 : Number(own > other);
-    const headline = ["You win!", "You lose"][winner] ?? "A draw";
-    const detail = ctx.result.forfeited.length ? `${rival} left` : `${wins[0]} to ${wins[1]}`;
+    const headline = [say("won"), say("lost")][winner] ?? say("drawn");
+    const detail = ctx.result.forfeited.length ? say("forfeit", rival) : say("score", ...wins);
     return { ...scene, phase: "over", winner, headline, detail };
   }
   if (game.deadline_ms !== null) {
     const ready = [chosen !== null, bySide(picked)[1]];
-    const headline = chosen ? `${chosen} it is` : `Round ${game.rounds.length + 1}`;
-    const prompt = ready[1]
-      ? `${rival} has picked. Your move!`
-      : "Pick your hand. First to two wins.";
-    const detail = chosen ? `Waiting for ${rival}…` : prompt;
+    const headline = chosen ? say("chosen", say(chosen)) : say("round", game.rounds.length + 1);
+    const prompt = ready[1] ? say("yourMove", rival) : say("prompt");
+    const detail = chosen ? say("waiting", rival) : prompt;
     return { ...scene, phase: "picking", hands: [chosen, null], picked: ready, headline, detail };
   }
   const winner = [0, 1].findIndex((side) => beats(last[side], last[1 - side]));
   if (age < SHAKE_SECONDS) {
     // The view has the point already, which would give the reveal away.
     if (winner >= 0) wins[winner] -= 1;
-    const headline = `${HANDS[Math.floor((3 * age) / SHAKE_SECONDS)]}…`;
+    const headline = `${say(HANDS[Math.floor((3 * age) / SHAKE_SECONDS)])}…`;
     return { ...scene, phase: "shaking", hands: [null, null], headline };
   }
   const [won, lost] = [last[winner], last[1 - winner]];
-  const headline = ["Your round!", "Their round"][winner] ?? "A tie";
-  let detail = last[0] ? `You both picked ${last[0].toLowerCase()}` : "Nobody picked in time";
-  if (won && lost) detail = `${won} ${VERBS[won]} ${lost.toLowerCase()}`;
-  else if (won) detail = `${winner ? "You" : rival} ran out of time`;
+  const headline = [say("roundWon"), say("roundLost")][winner] ?? say("roundTied");
+  let detail = last[0] ? say("samePick", say(last[0]).toLowerCase()) : say("noPick");
+  if (won && lost) detail = say(`${won}Wins`);
+  else if (won) detail = say("tooLate", winner ? say("you") : rival);
   return { ...scene, phase: "revealed", winner, headline, detail };
+}
+
+/** @type {(word: Word, ...facts: (string | number)[]) => string} */
+function say(word, ...facts) {
+  const words = ctx.language.startsWith("zh") ? CHINESE : ENGLISH;
+  return words[word].replace(/\{(\d)\}/g, (_, index) => String(facts[index]));
 }
 
 /** @type {(own: Hand | null, other: Hand | null) => boolean} */
@@ -197,7 +276,8 @@ function drawPlayer(side, { wins, picked }) {
   for (const point of [0, 1]) {
     disc(x - 13 + 26 * point, y + 28, 8, point < wins[side] ? SIDES[side] : "#ffffff22");
   }
-  const note = PRESENCE[presence] || (picked[side] ? "Picked" : side ? "" : "You");
+  let note = picked[side] ? say("picked") : side ? "" : say("you");
+  if (presence !== "present" && presence !== "ai") note = say(presence);
   write(note, x, y + 55, 14, picked[side] ? COLOURS.gold : COLOURS.quiet);
 }
 
@@ -273,7 +353,7 @@ function drawCard(hand, index) {
   buttons[hand].disabled = !canPick();
   pen.save();
   drawButton(hand, { x, y, width, height }, isChosen ? SIDES[0] : COLOURS.card);
-  write(hand, 0, height / 2 - 19, 17, isChosen ? COLOURS.ink : COLOURS.text);
+  write(say(hand), 0, height / 2 - 19, 17, isChosen ? COLOURS.ink : COLOURS.text);
   if (layout === WIDE && canPick())
     write(hand[0], 17 - width / 2, 18 - height / 2, 13, COLOURS.quiet);
   pen.translate(0, -7);
@@ -288,11 +368,13 @@ function drawCard(hand, index) {
 }
 
 function drawChoices() {
-  ["Play again", "Lobby"].forEach((label, index) => {
-    const box = { x: index ? 90 : -90, y: layout.caption + 116, width: 168, height: 60 };
+  const pitch = Math.min(180, (layout.width - 12) / choices.length);
+  choices.forEach((choice, index) => {
+    const x = pitch * (index - (choices.length - 1) / 2);
+    const box = { x, y: layout.caption + 116, width: pitch - 10, height: 60 };
     pen.save();
-    drawButton(label, box, index ? COLOURS.card : SIDES[0]);
-    write(label, 0, 1, 19, index ? COLOURS.text : COLOURS.ink);
+    drawButton(choice, box, index ? COLOURS.card : SIDES[0]);
+    write(say(choice), 0, 1, 18, index ? COLOURS.text : COLOURS.ink, pitch - 24);
     pen.restore();
   });
 }
@@ -310,13 +392,13 @@ function drawConfetti() {
   }
 }
 
-/** @type {(label: string, onclick: () => void) => HTMLButtonElement} */
+/** @type {(label: Word, onclick: () => void) => void} */
 function addButton(label, onclick) {
-  buttons[label] = Object.assign(document.createElement("button"), { textContent: label, onclick });
-  return ctx.root.appendChild(buttons[label]);
+  buttons[label] = ctx.root.appendChild(document.createElement("button"));
+  Object.assign(buttons[label], { textContent: say(label), onclick });
 }
 
-/** @type {(label: string, box: Box, colour: string) => void} Leaves the origin at its centre. */
+/** @type {(label: Word, box: Box, colour: string) => void} Leaves the origin at its centre. */
 function drawButton(label, { x, y, width, height }, colour) {
   const pixels = (/** @type {number} */ units) => `${(units * scale) / devicePixelRatio}px`;
   Object.assign(buttons[label].style, {
