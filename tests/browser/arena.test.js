@@ -22,7 +22,8 @@ async function drawnAt(page) {
 }
 
 test("behind a slow link, one's movement shows on the next frame and ends where the server says", async (t) => {
-  const page = await alone(t, { roundTripMs: ROUND_TRIP_MS });
+  const profile = await newProfile(t, { hasEveryFrame: true });
+  const page = await alone(t, { roundTripMs: ROUND_TRIP_MS, profile });
   const { path, rest } = await page.locator(ROOT).evaluate(async (root, roundTripMs) => {
     // The game asked for this frame first, so it has drawn by the time that this resolves.
     const nextFrame = () => new Promise(requestAnimationFrame);
@@ -54,7 +55,7 @@ test("behind a slow link, one's movement shows on the next frame and ends where 
 });
 
 test("a finger steers, and a second one dashes", async (t) => {
-  const profile = await newProfile(t, { viewport: { width: 390, height: 720 }, hasTouch: true });
+  const profile = await newProfile(t, { viewport: { width: 390, height: 720 }, hasTouch: true, hasEveryFrame: true });
   const page = await alone(t, { profile });
   const [start, devtools] = [await drawnAt(page), await profile.newCDPSession(page)];
   const touch = (type, ...touchPoints) =>

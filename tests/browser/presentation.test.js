@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { notice, pair, play, press, reach, until, visit } from "./support/browser.js";
+import { newProfile, notice, pair, play, press, reach, until, visit } from "./support/browser.js";
 import { Site } from "./support/site.js";
 
 /** Hands its context to the test, and notes its other hooks. */
@@ -13,7 +13,8 @@ const PROBE = `
 /** Starts a template's rules against the AI, with `script` as their presentation. */
 async function present(t, template, script, files = {}) {
   const release = { template, aiFallbackSeconds: 0, files: { "client/main.js": script, ...files } };
-  const page = await visit(t, await Site.open(t, release));
+  const profile = await newProfile(t, { hasEveryFrame: true });
+  const page = await visit(t, await Site.open(t, release), { profile });
   await play(page, template);
   return page;
 }

@@ -1,7 +1,17 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
-import { newProfile, pair, place, play, press, reach, shows, visit } from "./support/browser.js";
+import {
+  announces,
+  newProfile,
+  pair,
+  place,
+  play,
+  press,
+  reach,
+  shows,
+  visit,
+} from "./support/browser.js";
 import { Site } from "./support/site.js";
 
 const FOR_PEOPLE = { template: "rps", aiFallbackSeconds: null };
@@ -12,7 +22,7 @@ async function midRound(t, ...others) {
   const site = await Site.open(t, FOR_PEOPLE, ...others);
   const [a, b] = await pair(t, site, "rps");
   await press(a, "Rock");
-  await b.getByText("Left has picked").waitFor({ state: "attached" });
+  await announces(b, "Left has picked");
   return { site, a, b, before: await place(a) };
 }
 

@@ -1,6 +1,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { notice, pair, place, play, press, reach, shows, visit } from "./support/browser.js";
+import {
+  announces,
+  notice,
+  pair,
+  place,
+  play,
+  press,
+  reach,
+  shows,
+  visit,
+} from "./support/browser.js";
 import { Site } from "./support/site.js";
 
 const FOR_PEOPLE = { template: "rps", aiFallbackSeconds: null };
@@ -11,7 +21,7 @@ test("two tabs play each other to a result, and then again", async (t) => {
   assert.equal((await place(b)).match, first.match);
 
   await press(a, "Rock");
-  await b.getByText("Left has picked").waitFor({ state: "attached" });
+  await announces(b, "Left has picked");
   await press(b, "Scissors");
   await shows(b, { phase: "picking", score: "0-1" });
   await b.keyboard.press("r");
@@ -32,7 +42,7 @@ test("a lone page gets the AI after a countdown", async (t) => {
   await play(page, "rps");
   await page.getByText("1 of 2 found").waitFor();
   await page.getByText(/The AI fills the empty seats in [12] s/).waitFor();
-  await page.getByText("AI has picked").waitFor({ state: "attached" });
+  await announces(page, "AI has picked");
   await press(page, "Rock");
   await page.getByText("Round 2").waitFor({ state: "attached" });
 });
@@ -41,7 +51,7 @@ test("names are shown as typed", async (t) => {
   const name = "<img src=x onerror=alert(1)>";
   const [a, b] = await pair(t, await Site.open(t, FOR_PEOPLE), "rps", [name, "Right"]);
   await press(b, "Rock");
-  await b.getByText(`Waiting for ${name}`).waitFor({ state: "attached" });
+  await announces(b, `Waiting for ${name}`);
   for (const page of [a, b]) assert.equal(await page.locator('img[src="x"]').count(), 0);
 });
 
@@ -52,7 +62,7 @@ test("a player who leaves loses, and can play another game at once", async (t) =
   await press(a, "Leave match");
   await play(a, "hello");
   await a.getByText("Tick 3: 3").waitFor({ state: "attached" });
-  await b.getByText("You win! Left left").waitFor({ state: "attached" });
+  await announces(b, "You win! Left left");
 });
 
 test("a player who cancels is not matched", async (t) => {

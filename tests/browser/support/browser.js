@@ -9,6 +9,7 @@ import { chromium } from "playwright-core";
 
 const PATIENCE_MS = 20_000;
 const POLL_MS = 20;
+const SLOW_FRAME_MS = 150;
 /** A name that leads to loopback, but that the browser does not trust as it does `localhost`. */
 export const INSECURE_HOST = "games.test";
 
@@ -23,19 +24,28 @@ const browser = await chromium.launch({
 });
 after(() => browser.close());
 
-/** A browser with its own storage, until the test `t` ends. */
-export async function newProfile(t, options = {}) {
+/**
+ * A browser with its own storage, until the test `t` ends. Games get few frames unless
+ * `hasEveryFrame`, since painting them with no GPU takes the time that the rest needs.
+ */
+export async function newProfile(t, { hasEveryFrame = false, ...options } = {}) {
   const profile = await browser.newContext({ viewport: { width: 640, height: 480 }, ...options });
   profile.setDefaultTimeout(PATIENCE_MS);
   t.after(() => profile.close());
+  if (!hasEveryFrame) {
+    await profile.addInitScript((delayMs) => {
+      const request = requestAnimationFrame;
+      globalThis.requestAnimationFrame = (callback) => setTimeout(request, delayMs, callback);
+    }, SLOW_FRAME_MS);
+  }
   return profile;
 }
 
 /** Opens the lobby, in a new profile unless one is given. */
-export async function visit(t, site, { profile, name } = {}) {
+export async function visit(t, site, { profile, name, suffix = "" } = {}) {
   const page = await (profile ?? (await newProfile(t))).newPage();
-  await page.goto(site.url);
-  if (name) await page.getByLabel("Your name").fill(name);
+  await page.goto(site.url + suffix);
+  if (name) await page.getByRole("textbox", { name: "Your name" }).fill(name);
   return page;
 }
 
@@ -44,7 +54,7 @@ export function press(page, name) {
 }
 
 export function play(page, gameId) {
-  return page.locator(`[data-game="${gameId}"] button`).click();
+  return page.locator(`[data-game="${gameId}"] .play`).click();
 }
 
 /** Waits for the client's phase, such as `waiting`. */
@@ -56,6 +66,14 @@ export function reach(page, phase) {
 export function shows(page, data) {
   const attributes = Object.entries(data).map(([name, value]) => `[data-${name}="${value}"]`);
   return page.locator(`#stage ${attributes.join("")}`).waitFor();
+}
+
+/** Waits for a canvas game to announce this. Its names are between bidi isolates. */
+export function announces(page, text) {
+  const announcer = page.locator('#stage [role="status"]');
+  return until(async () =>
+    (await announcer.textContent()).replace(/[\u2068\u2069]/g, "").includes(text),
+  );
 }
 
 /** The match that the page is in, and its seat there. */

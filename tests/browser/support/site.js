@@ -19,16 +19,24 @@ const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "xworld-browser-"));
 process.on("exit", () => fs.rmSync(scratch, { recursive: true }));
 const env = { ...process.env, XWORLD_CONFIG_DIR: path.join(scratch, "config") };
 
+/** A path in a folder that is removed when the tests end. */
+export function scratchFile(name) {
+  return path.join(scratch, name);
+}
+
 function xworld(args, cwd) {
   return promisify(execFile)(XWORLD, args, { cwd, env });
 }
 
-/** The folder of a template's unsigned package. */
+/** The folder of the unsigned package of a template, or of a fixture game. */
 async function built(template) {
   const folder = path.join(scratch, "dist", template, "1");
   if (!fs.existsSync(folder)) {
     const args = ["build", "--version", "1", "--out", path.join(scratch, "dist")];
-    await xworld(args, path.join(REPOSITORY, "templates", template));
+    const sources = ["templates", "tests/games"].map((root) =>
+      path.join(REPOSITORY, root, template),
+    );
+    await xworld(args, sources.find(fs.existsSync));
   }
   return folder;
 }
@@ -37,11 +45,18 @@ export class Site {
   folder = fs.mkdtempSync(path.join(scratch, "site-"));
   proxy = new TcpProxy();
   url = "";
+  #flags = [];
   #server;
 
   /** Serves `releases`, as `publish` takes them, until the test `t` ends. */
-  static async open(t, ...releases) {
+  static open(t, ...releases) {
+    return Site.openWith(t, [], ...releases);
+  }
+
+  /** The same, with more `flags` for `xworld run`. */
+  static async openWith(t, flags, ...releases) {
     const site = new Site();
+    site.#flags = flags;
     t.after(async () => {
       site.proxy.close();
       await site.kill();
@@ -71,7 +86,7 @@ export class Site {
 
   async start() {
     const args = ["run", "--games", "games", "--data", "data", "--listen", "127.0.0.1:0"];
-    this.#server = spawn(XWORLD, args, { cwd: this.folder, env });
+    this.#server = spawn(XWORLD, [...args, ...this.#flags], { cwd: this.folder, env });
     let log = "";
     this.#server.stderr.on("data", (text) => {
       log += text;
