@@ -25,10 +25,17 @@ export class Seats {
     const facts = [code, seats, teams, owner, phase, isRematch, game.hasAi, this.#moving];
     redraw(find("#room-seats"), facts, () => {
       const rows = seats.map((_, seat) => this.#row(room, seat));
+      // A party queues as one team, wherever its members sit.
+      if (phase === "queued")
+        return [
+          group(
+            say("party"),
+            rows.filter((_, seat) => seats[seat]),
+          ),
+        ];
       return Array.from({ length: teams || 1 }, (_, team) => {
         const title = teams ? say("team", { number: team + 1 }) : say("seats");
-        const list = make("ul", {}, ...rows.slice(team * teamSize, (team + 1) * teamSize));
-        return make("section", { ariaLabel: title }, make("h2", {}, title), list);
+        return group(title, rows.slice(team * teamSize, (team + 1) * teamSize));
       });
     });
   }
@@ -89,6 +96,14 @@ export class Seats {
       member.id !== room.you && button("fill", "remove", kick, "removeMember"),
     ];
   }
+}
+
+/**
+ * @param {string} title
+ * @param {HTMLElement[]} rows
+ */
+function group(title, rows) {
+  return make("section", { ariaLabel: title }, make("h2", {}, title), make("ul", {}, ...rows));
 }
 
 /**

@@ -48,6 +48,7 @@ export const en = {
   on: "On",
   off: "Off",
   seats: "Players",
+  party: "Your party",
   team: "Team {number}",
   freeSeat: "Free seat",
   owner: "Owner",
