@@ -85,7 +85,7 @@ const PAGE = `<style>
   #dash.cooling { opacity: 0.35; }
   @media not (any-pointer: coarse) { #dash { display: none; } }
   footer { position: absolute; inset: auto 10px 9%; display: flex; gap: 10px; justify-content: center; }
-  footer button { width: 150px; height: 52px; border-radius: 14px; }
+  footer button { width: 150px; height: 52px; border-radius: 14px; font-size: 16px; }
   footer button + button { background: #3a3f80; color: ${COLOURS.text}; }
   p { position: absolute; clip-path: inset(50%); }
 </style><section><button id="dash" tabindex="-1"></button></section><p role="status"></p>`;

@@ -56,6 +56,7 @@ export class GameList {
     const status = !this.#isReachable ? say("retrying") : this.all.length ? "" : say("noGames");
     write("#games-status", status);
     find("#no-guests").hidden = !this.isLockedOut;
+    find("#naming").hidden = this.isLockedOut;
     find("#two-tabs").hidden = this.isLockedOut || this.#hasToken;
     find("#offer").toggleAttribute("disabled", this.isLockedOut);
     redraw(find("#games"), this.all, () => this.all.map((game) => this.#card(game)));
