@@ -103,9 +103,12 @@ test("the client asks for a token again when one has expired, but not for ever",
 });
 
 test("a guest who is turned away for now is told why, while the page keeps trying", async (t) => {
-  const site = await Site.openWith(t, ["--new-guests-per-address", "1/min, burst 1"], HUDDLE);
-  await host(await visit(t, site), "huddle");
+  const site = await Site.openWith(t, ["--connections", "1"], HUDDLE);
+  const first = await visit(t, site);
+  await host(first, "huddle");
   const late = await visit(t, site);
   await play(late, "huddle");
-  await late.getByText("Too many new guests have come from your network. Reconnecting").waitFor();
+  await late.getByText("The server is full at the moment. Reconnecting").waitFor();
+  await first.close();
+  await reach(late, "waiting");
 });

@@ -55,7 +55,11 @@ test("behind a slow link, one's movement shows on the next frame and ends where 
 });
 
 test("a finger steers, and a second one dashes", async (t) => {
-  const profile = await newProfile(t, { viewport: { width: 390, height: 720 }, hasTouch: true, hasEveryFrame: true });
+  const profile = await newProfile(t, {
+    viewport: { width: 390, height: 720 },
+    hasTouch: true,
+    hasEveryFrame: true,
+  });
   const page = await alone(t, { profile });
   const [start, devtools] = [await drawnAt(page), await profile.newCDPSession(page)];
   const touch = (type, ...touchPoints) =>

@@ -19,6 +19,14 @@ const MARKUP = "<img src=x onerror=alert(1)>";
 
 const cells = (page) => page.locator("#records tbody tr").allInnerTexts();
 
+/** Plays the round of rps in which `winner` is ahead by `lead`. */
+async function round(winner, loser, lead) {
+  await shows(winner, { phase: "picking", score: `${lead}-0` });
+  await shows(loser, { phase: "picking", score: `0-${lead}` });
+  await press(winner, "Rock");
+  await press(loser, "Scissors");
+}
+
 test("a friend comes by link, plays through a cut and a reload, has a rematch and is ranked", async (t) => {
   const site = await Site.open(t, { ...FOR_PEOPLE, whenAbsent: "forfeit" });
   const profile = await newProfile(t, { permissions: ["clipboard-read", "clipboard-write"] });
@@ -49,8 +57,7 @@ test("a friend comes by link, plays through a cut and a reload, has a rematch an
   await shows(bob, { score: "1-0" });
   await bob.reload();
   assert.deepEqual(await place(bob), first);
-  await press(bob, "Rock");
-  await press(ann, "Scissors");
+  await round(bob, ann, 1);
   await announces(bob, "You win!");
 
   await press(bob, "Rematch");
@@ -132,10 +139,7 @@ test("friends who wait keep their seats through a reload, a cut and a release", 
 test("strangers' rematch can be declined, and asked for after all on a new version", async (t) => {
   const site = await Site.open(t, FOR_PEOPLE);
   const [a, b] = await pair(t, site, "rps");
-  for (const _ of [1, 2]) {
-    await press(a, "Rock");
-    await press(b, "Scissors");
-  }
+  for (const lead of [0, 1]) await round(a, b, lead);
   await press(a, "Rematch");
   await a.getByText("Invited", { exact: true }).waitFor();
   await press(b, "Decline");

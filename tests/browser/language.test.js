@@ -47,7 +47,7 @@ test("the language is the address's, else the one last chosen, else the browser'
 
   await host(page, "rps");
   await press(page, "添加 AI");
-  await press(page, "开始游戏");
+  await press(page, "开始对局");
   await reach(page, "playing");
   await press(page, "石头");
   await announces(page, "回合");
