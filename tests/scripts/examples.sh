@@ -3,7 +3,6 @@
 set -euo pipefail
 source "$(dirname "$0")/serving.sh"
 
-cargo build --locked --manifest-path "$repository/Cargo.toml" -p xworld-host --examples
 for example in server mounted; do
     start "$target/debug/examples/$example" games "data-$example" config/signing.key.pub 127.0.0.1:0
     bots_play_without_errors

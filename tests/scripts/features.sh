@@ -10,6 +10,8 @@ for server in "" server tls webhook tls,webhook; do
     done
 done
 
+cargo clippy --quiet --locked -p xworld-host --no-default-features --example rooms -- -D warnings
+
 crates=$(cargo tree --locked -p xworld-host --no-default-features -e normal,build --prefix none | cut -d' ' -f1 | sort -u)
 echo "with none, $(wc -l <<<"$crates") crates"
 if grep -xE 'tokio|hyper|http|axum|rustls|libsqlite3-sys' <<<"$crates"; then

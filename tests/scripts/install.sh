@@ -10,8 +10,8 @@ work=$(mktemp -d)
 server=
 trap '[ -z "$server" ] || kill "$server" || true; rm -rf "$work"' EXIT
 
-# Only compiled dependencies are shared with other runs.
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repository/target}/tmp/install
+# Only compiled dependencies are shared with other builds.
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repository/target}
 export XWORLD_CONFIG_DIR=$work/config
 unset XWORLD_ADMIN_TOKEN
 install=(cargo install --debug --locked --root "$work/installed")
@@ -45,6 +45,7 @@ export PATH=$work/installed/bin:$PATH
 
 xworld new duel
 cd duel
+CARGO_TARGET_DIR+=/tmp/game-target
 cargo test
 xworld publish
 

@@ -10,7 +10,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export XWORLD_CONFIG_DIR=$work/config
 
-cargo build --quiet --manifest-path "$repository/Cargo.toml"
+# As `cargo test` builds it, so that after that nothing is compiled again.
+cargo test --quiet --no-run --manifest-path "$repository/Cargo.toml"
 xworld=$target/debug/xworld
 
 # The end-to-end tests compile games into this folder too.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the level-1 example on the `hello` template, with none of the host's features.
+# Runs the level-1 example on the `hello` template.
 set -euo pipefail
 
 repository=$(cd "$(dirname "$0")/../.." && pwd)
@@ -8,7 +8,8 @@ trap 'rm -rf "$work"' EXIT
 export XWORLD_CONFIG_DIR=$work/config
 cd "$repository"
 
-cargo build --quiet --bin xworld
+# As `cargo test` builds it, so that after that nothing is compiled again.
+cargo test --quiet --no-run
 target=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)
 xworld=$target/debug/xworld
 "$xworld" keygen --out "$work/key" >/dev/null
@@ -16,8 +17,7 @@ xworld=$target/debug/xworld
 package=$(cd templates/hello && CARGO_TARGET_DIR=$target/tmp/game-target "$xworld" build --out "$work/dist")
 "$xworld" sign "$package" --key "$work/key" >/dev/null
 
-output=$(cargo run --quiet --package xworld-host --no-default-features --example rooms -- \
-    "$package" "$work/key.pub")
+output=$("$target/debug/examples/rooms" "$package" "$work/key.pub")
 echo "$output"
 [ "$(grep -c '^message 2: ' <<<"$output")" = 3 ]
 [ "$(tail -n 1 <<<"$output")" = 'ended with 7' ]

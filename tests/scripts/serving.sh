@@ -49,7 +49,8 @@ bots_play_without_errors() {
 }
 
 export XWORLD_CONFIG_DIR=$work/config XWORLD_CACHE_DIR=$work/cache XWORLD_ADMIN_TOKEN=script-$$-$RANDOM
-cargo build --locked --manifest-path "$repository/Cargo.toml" -p xworld-cli
+# As `cargo test` builds it, so that after that nothing is compiled again.
+cargo test --quiet --no-run --locked --manifest-path "$repository/Cargo.toml"
 (
     cd "$repository/tests/games/tally"
     CARGO_TARGET_DIR=$target/tmp/game-target "$xworld" build --version 1 --out "$work/dist"

@@ -6,7 +6,9 @@ cd "$(dirname "$0")/../.."
 recording=$(mktemp)
 trap 'rm -f "$recording"' EXIT
 
-cargo run --quiet --package orbit --example record >"$recording"
+# As `cargo test` builds it, so that after that nothing is compiled again.
+cargo test --quiet --no-run
+"${CARGO_TARGET_DIR:-target}/debug/examples/record" >"$recording"
 cargo rustc --quiet --package orbit --lib --crate-type cdylib --target wasm32-unknown-unknown
 node tests/scripts/wasm-parity.mjs \
     "${CARGO_TARGET_DIR:-target}/wasm32-unknown-unknown/debug/orbit.wasm" "$recording"
