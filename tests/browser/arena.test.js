@@ -28,19 +28,32 @@ test("behind a slow link, one's movement shows on the next frame and ends where 
     // The game asked for this frame first, so it has drawn by the time that this resolves.
     const nextFrame = () => new Promise(requestAnimationFrame);
     const y = () => Number(root.dataset.at.split(",")[1]);
-    await nextFrame();
+    const key = (type, code) => dispatchEvent(new KeyboardEvent(type, { code }));
+    // It is at rest once the last step has had ample time to be answered, and nothing moves.
+    const comeToRest = async () => {
+      for (
+        let last = "", since = performance.now();
+        performance.now() - since < 3 * roundTripMs;
+      ) {
+        await nextFrame();
+        if (root.dataset.at !== last) [last, since] = [root.dataset.at, performance.now()];
+      }
+    };
+    // The map is drawn by lot, and only the run down from the very corner is clear in all of them.
+    for (const code of ["ArrowUp", "ArrowLeft"]) key("keydown", code);
+    await comeToRest();
+    for (const code of ["ArrowUp", "ArrowLeft"]) key("keyup", code);
+    await comeToRest();
+
     const path = [y()];
-    dispatchEvent(new KeyboardEvent("keydown", { code: "ArrowDown" }));
-    while (y() < path[0] + 400) {
+    key("keydown", "ArrowDown");
+    // A stall ends the run too, and fails below.
+    do {
       await nextFrame();
       path.push(y());
-    }
-    dispatchEvent(new KeyboardEvent("keyup", { code: "ArrowDown" }));
-    // It is at rest once the last step has had ample time to be answered, and nothing moves.
-    for (let last = y(), since = performance.now(); performance.now() - since < 3 * roundTripMs; ) {
-      await nextFrame();
-      if (y() !== last) [last, since] = [y(), performance.now()];
-    }
+    } while (y() < path[0] + 300 && y() > path.at(-2));
+    key("keyup", "ArrowDown");
+    await comeToRest();
     return { path, rest: root.dataset.at };
   }, ROUND_TRIP_MS);
   assert(path[1] > path[0], `the first frame did not move: ${path}`);
