@@ -3,7 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
 import { SignJWT } from "jose";
-import { notice, play, press, reach, visit } from "./support/browser.js";
+import { notice, play, press, reach, shows, visit } from "./support/browser.js";
 import { headless } from "./support/headless.js";
 import { host, seated } from "./support/room.js";
 import { Site, scratchFile } from "./support/site.js";
@@ -111,4 +111,18 @@ test("a guest who is turned away for now is told why, while the page keeps tryin
   await late.getByText("The server is full at the moment. Reconnecting").waitFor();
   await first.close();
   await reach(late, "waiting");
+});
+
+test("a join ticket opens its match, which waits for the other player", async (t) => {
+  const site = await Site.open(t, { template: "rps" });
+  const players = ["Ann", "Bob"].map((name) => ({ id: name, name }));
+  const { matchId, tickets } = await site.post("matches", { gameId: "rps", players });
+  const ann = await visit(t, site, { suffix: `#token=${tickets.Ann}` });
+  await ann.getByText("1 of 2").waitFor();
+  const bob = await visit(t, site, { suffix: `#token=${tickets.Bob}` });
+  await shows(ann, { phase: "picking" });
+  await bob.reload();
+  await shows(bob, { phase: "picking" });
+  await site.post(`rooms/${matchId}/end`, { reason: "<b>closing time</b>" });
+  assert.match(await notice(ann), /cut short.*<b>closing time<\/b>/s);
 });

@@ -97,6 +97,14 @@ export class Site {
     this.proxy.target = Number(new URL(url).port);
   }
 
+  /** Calls the admin API, and gives its answer. */
+  async post(route, body) {
+    const token = fs.readFileSync(path.join(this.folder, "data/admin.token"), "utf8").trim();
+    const headers = { Authorization: `Bearer ${token}` };
+    const url = `${this.url}admin/api/${route}`;
+    return (await fetch(url, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  }
+
   async kill() {
     if (this.#server?.kill("SIGKILL")) await once(this.#server, "exit");
   }

@@ -57,6 +57,11 @@ export class Api {
     return this.#getAsPlayer(`history${query({ game: gameId, after })}`);
   }
 
+  /** @returns {Promise<{ matchId: string, gameId: string, version: number } | null>} */
+  seat() {
+    return this.#getAsPlayer("seat");
+  }
+
   /** @param {string} path */
   async #getAsPlayer(path) {
     for (let token = await this.#credentials.token(); ; ) {

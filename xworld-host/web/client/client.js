@@ -30,6 +30,7 @@ export class Client {
   #bookmarks;
   #dialler;
   #course;
+  #hasToken;
   /** Counts what the player asks for, so that a slow look-up can tell that it is out of date. */
   #asked = 0;
 
@@ -42,6 +43,7 @@ export class Client {
     /** The games on offer, leaderboards and history. */
     this.api = new Api(platform, options.server, credentials);
     this.#storage = platform.storage;
+    this.#hasToken = !!options.token;
     this.#bookmarks = new Bookmarks(platform.storage);
     this.#dialler = new Dialler(platform, options, {
       api: this.api,
@@ -136,9 +138,16 @@ export class Client {
     this.offers.clear();
   }
 
-  /** Goes back to the match or the waiting room that an earlier page was in, if there is one. */
-  resume() {
-    this.#course.resume();
+  /**
+   * Goes back to the match or the waiting room that an earlier page was in, if there is one. A
+   * studio's player goes to their match, though it was made without them or on another device.
+   */
+  async resume() {
+    const asked = this.#asked;
+    const seat = this.#hasToken ? await this.api.seat().catch(() => null) : null;
+    if (asked !== this.#asked) return;
+    if (seat && seat.matchId !== this.#bookmarks.match?.matchId) this.#course.takeSeat(seat);
+    else this.#course.resume();
   }
 
   /**

@@ -59,6 +59,12 @@ export class Course {
     else if (room) this.#open(room.gameId);
   }
 
+  /** @param {{ gameId: string, version: number }} seat One that no bookmark names. */
+  takeSeat({ gameId, version }) {
+    this.#bookmarks.match = undefined;
+    this.#open(gameId, version);
+  }
+
   /** @param {Outcome} outcome */
   leave(outcome) {
     if (this.state.phase === "playing" && this.#bookmarks.room) return this.#settle(outcome);
@@ -188,6 +194,9 @@ export class Course {
       this.#enter({ phase: "gathering", release, room: state.room, search });
     } else if (this.#wish?.kind === "queue") {
       this.#enter({ phase: "waiting", release, mode: this.#wish.mode, search });
+    } else if (state.phase === "joining" || state.phase === "waiting") {
+      // A match that a studio has made is waiting for its other players.
+      this.#enter({ phase: "waiting", release, mode: "", search });
     }
   }
 

@@ -58,7 +58,7 @@ class Lobby {
       this.#enter(client.state);
       await followInvitation(code, client, this.#games, this.#name).catch(showError);
     } else {
-      client.resume();
+      await client.resume();
       this.#enter(client.state);
     }
   }

@@ -15,6 +15,7 @@ const CODES_WITH_DETAILS = [
   "no-token",
   "script",
   "unauthorized",
+  "vetoed",
 ];
 
 let wording = () => "";

@@ -168,6 +168,7 @@ export const en = {
   "error.wrong-game": "That code is for another game.",
   "error.in-match": "You are in a match. Finish it or leave it first.",
   "error.match-over": "The match ended before you could join it.",
+  "error.vetoed": "You cannot play this just now.",
   "error.queued": "You are looking for a match. Cancel that first.",
   "error.no-room": "You are no longer in that waiting room.",
   "error.room-full": "The room does not have enough seats.",

@@ -165,6 +165,7 @@ export const zh = {
   "error.wrong-game": "这个房间号属于另一个游戏。",
   "error.in-match": "你正在对局中，请先完成或离开。",
   "error.match-over": "你还没加入，对局就已结束。",
+  "error.vetoed": "你暂时无法参加。",
   "error.queued": "你正在匹配中，请先取消。",
   "error.no-room": "你已不在那个房间中。",
   "error.room-full": "房间的座位不够。",
