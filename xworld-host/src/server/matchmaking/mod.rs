@@ -140,8 +140,8 @@ pub struct Queues {
     issued: u64,
 }
 
-/// Each player's queue and ticket.
-type Places = HashMap<PlayerKey, (Arc<QueueId>, u64), BuildHasherDefault<KeyHasher>>;
+/// The numbers of each player's queue and ticket.
+type Places = HashMap<PlayerKey, (u64, u64), BuildHasherDefault<KeyHasher>>;
 
 /// A secret hash of an id, too long to collide. Fetching the ids themselves took most of a pass.
 type PlayerKey = u128;
@@ -161,6 +161,7 @@ impl Hasher for KeyHasher {
 }
 
 struct Queue {
+    number: u64,
     rules: Rules,
     /// Oldest first, and so by number.
     tickets: Vec<Ticket>,
@@ -201,19 +202,18 @@ impl Queues {
         self.queues.keys().cloned().collect()
     }
 
-    fn queue(&mut self, id: &QueueId, rules: Rules) -> (Arc<QueueId>, &mut Queue) {
-        let id =
-            self.queues.get_key_value(id).map_or_else(|| id.clone().into(), |(id, _)| id.clone());
-        let empty = Queue {
-            rules,
-            tickets: Vec::new(),
-            vacancies: BTreeMap::new(),
-            due_us: None,
-            rested_us: 0,
-        };
-        let queue = self.queues.entry(Arc::clone(&id)).or_insert(empty);
+    fn queue(&mut self, id: &QueueId, rules: Rules) -> &mut Queue {
+        if !self.queues.contains_key(id) {
+            self.issued += 1;
+            let (tickets, vacancies, due_us, rested_us) = Default::default();
+            self.queues.insert(
+                id.clone().into(),
+                Queue { number: self.issued, rules, tickets, vacancies, due_us, rested_us },
+            );
+        }
+        let queue = self.queues.get_mut(id).expect("it was there, or has just been made");
         queue.due_us = Some(0);
-        (id, queue)
+        queue
     }
 
     /// Gives the ticket's number if it needs a [rating](Self::rate). The same players in the same
@@ -233,7 +233,7 @@ impl Queues {
             && let Some(ticket) = self
                 .queues
                 .get_mut(id)
-                .filter(|_| **queue == *id)
+                .filter(|own| own.number == *queue)
                 .and_then(|queue| queue.ticket(*number))
             && ticket.party.iter().map(|(key, _)| key).eq(&keys)
         {
@@ -243,7 +243,7 @@ impl Queues {
         party.iter().for_each(|(_, entrant)| drop(self.cancel(&entrant.identity.id)));
         self.issued += 1;
         let (number, rating) = (self.issued, (!rules.is_rated).then(|| Rating::default().points()));
-        let (id, queue) = self.queue(id, rules);
+        let queue = self.queue(id, rules);
         // A match that a live patch has moved here may have brought an earlier version's.
         queue.rules = rules;
         queue.tickets.push(Ticket {
@@ -254,7 +254,8 @@ impl Queues {
             told: None,
             blocked_since_us: None,
         });
-        self.places.extend(keys.into_iter().map(|key| (key, (id.clone(), number))));
+        let place = (queue.number, number);
+        self.places.extend(keys.into_iter().map(|key| (key, place)));
         rules.is_rated.then_some(number)
     }
 
@@ -268,7 +269,9 @@ impl Queues {
     /// Takes a player's ticket out, and gives all who were on it.
     pub fn cancel(&mut self, player: &str) -> Vec<Entrant> {
         let place = self.places.get(&self.key(player));
-        let ticket = place.and_then(|(id, number)| self.queues.get_mut(id)?.ticket(*number));
+        let ticket = place.and_then(|(queue, number)| {
+            self.queues.values_mut().find(|own| own.number == *queue)?.ticket(*number)
+        });
         let party = ticket.map(|ticket| std::mem::take(&mut ticket.party));
         self.release(party.unwrap_or_default())
     }
@@ -282,7 +285,7 @@ impl Queues {
     }
 
     fn release(&mut self, players: Vec<(PlayerKey, Entrant)>) -> Vec<Entrant> {
-        players.iter().for_each(|(key, _)| drop(self.places.remove(key)));
+        players.iter().for_each(|(key, _)| _ = self.places.remove(key));
         players.into_iter().map(|(_, entrant)| entrant).collect()
     }
 
@@ -294,7 +297,7 @@ impl Queues {
         match_id: &str,
         vacancy: Option<Vacancy>,
     ) {
-        let vacancies = &mut self.queue(id, rules).1.vacancies;
+        let vacancies = &mut self.queue(id, rules).vacancies;
         vacancies.remove(match_id);
         vacancies.extend(vacancy.map(|vacancy| (match_id.into(), vacancy)));
     }
@@ -316,7 +319,7 @@ impl Queues {
             queue.rested_us = now_us + REST_PER_TICKET_US * size as u64;
             size > 0
         });
-        decisions.taken.drain(..).for_each(|key| drop(self.places.remove(&key)));
+        decisions.taken.drain(..).for_each(|key| _ = self.places.remove(&key));
         decisions
     }
 }

@@ -9,7 +9,7 @@ use xworld_shared::wire::{Progress, WaitReason};
 
 use super::neighbours::{Neighbours, Search};
 use super::teams::{self, Party};
-use super::{Decisions, Entrant, Lineup, Queue, QueueId, Rules, Ticket};
+use super::{Decisions, Lineup, Queue, QueueId, Rules, Ticket};
 use crate::storage::Rating;
 
 /// How many tickets that do not fit a search looks past.
@@ -28,6 +28,13 @@ pub(super) struct Standing {
     start_us: Option<u64>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Waiting,
+    Seated { lineup: u32, seat: u8 },
+    Refused,
+}
+
 struct Pass<'a> {
     id: &'a Arc<QueueId>,
     rules: Rules,
@@ -36,6 +43,7 @@ struct Pass<'a> {
     /// By ticket, so that a search touches little memory: its size, and whether it has a rating.
     sizes: Vec<(u8, bool)>,
     ratings: Vec<i32>,
+    fates: Vec<Fate>,
     neighbours: Neighbours,
     places: Vec<u32>,
     /// What the last search gathered, and the seats of each team that this leaves free.
@@ -67,6 +75,7 @@ pub(super) fn run(
             .iter()
             .map(|ticket| (ticket.party.len() as u8, ticket.rating.is_some()))
             .collect(),
+        fates: vec![Fate::Waiting; tickets.len()],
         tickets,
         ratings,
         places: neighbours.places(),
@@ -103,6 +112,7 @@ pub(super) fn run(
     }
 
     *due_us = pass.due_us;
+    pass.carry_out();
     let before = tickets.len();
     tickets.retain(|ticket| !ticket.party.is_empty());
     if tickets.len() < before && !tickets.is_empty() {
@@ -210,8 +220,7 @@ impl Pass<'_> {
         *blocked_since_us = blocked_since_us.or(Some(now_us)).filter(|_| is_ready);
         if blocked_since_us.is_some_and(|since_us| now_us >= since_us + PATIENCE_WHEN_FULL_US) {
             for at in 0..self.parties.len() {
-                let party = self.take(self.parties[at].ticket);
-                self.decisions.refused.extend(party);
+                self.take(self.parties[at].ticket, Fate::Refused);
             }
         } else {
             self.tell(ticket, Standing { found, reason, start_us }, ai_us);
@@ -232,38 +241,59 @@ impl Pass<'_> {
         }
     }
 
-    fn take(&mut self, ticket: usize) -> impl Iterator<Item = Entrant> + use<> {
+    fn take(&mut self, ticket: usize, fate: Fate) {
         self.neighbours.take(self.places[ticket]);
-        self.sizes[ticket].0 = 0;
-        let party = std::mem::take(&mut self.tickets[ticket].party);
-        self.decisions.taken.extend(party.iter().map(|(key, _)| key));
-        party.into_iter().map(|(_, entrant)| entrant)
+        (self.sizes[ticket].0, self.fates[ticket]) = (0, fate);
     }
 
     /// Seats what was last gathered, with at least `missing` AIs if that is not 0.
     fn seat(&mut self, into: Option<String>, missing: u8) {
-        let has_teams = self.rules.teams > 0;
+        let ais =
+            if missing > 0 { teams::fill(&mut self.free, missing.into()) } else { Vec::new() };
+        let (lineup, teams) = (self.decisions.lineups.len() as u32, self.rules.teams);
         let (mut seats, mut total) = (Vec::with_capacity(self.rules.seats.into()), 0);
-        self.parties.sort_unstable_by_key(|party| party.ticket);
-        for at in 0..self.parties.len() {
-            let Party { ticket, size, rating, team } = self.parties[at];
-            total += i64::from(rating) * i64::from(size);
-            seats.extend(
-                self.take(ticket).map(|entrant| (Some(entrant), has_teams.then_some(team))),
-            );
+        let mut parties = std::mem::take(&mut self.parties);
+        parties.sort_unstable_by_key(|party| party.ticket);
+        for team in 0..teams.max(1) {
+            let mut count = seats.len();
+            for party in parties.iter().filter(|party| party.team == team) {
+                self.take(party.ticket, Fate::Seated { lineup, seat: count as u8 });
+                total += i64::from(party.rating) * i64::from(party.size);
+                count += usize::from(party.size);
+            }
+            count += ais.iter().filter(|other| **other == team).count();
+            seats.resize(count, (None, (teams > 0).then_some(team)));
         }
-        let rating = (total / seats.len() as i64) as i32;
-        if missing > 0 {
-            let teams = teams::fill(&mut self.free, missing.into());
-            seats.extend(teams.into_iter().map(|team| (None, has_teams.then_some(team))));
-        }
-        seats.sort_by_key(|(_, team)| *team);
+        let rating = (total / (seats.len() - ais.len()) as i64) as i32;
+        let is_one_party = matches!(parties[..], [Party { size: 2.., .. }]);
         self.decisions.lineups.push(Lineup {
             queue: self.id.clone(),
             into,
             seats,
-            is_one_party: self.parties.len() == 1 && self.parties[0].size > 1,
+            is_one_party,
             rating,
         });
+        self.parties = parties;
+    }
+
+    /// Moves players out of their tickets, in the order that those lie in memory. Doing it as they
+    /// were chosen missed the cache at every step.
+    fn carry_out(self) {
+        let Decisions { lineups, refused, taken, .. } = self.decisions;
+        for (ticket, fate) in
+            self.tickets.iter_mut().zip(self.fates).filter(|(_, fate)| *fate != Fate::Waiting)
+        {
+            for (member, (key, entrant)) in
+                std::mem::take(&mut ticket.party).into_iter().enumerate()
+            {
+                taken.push(key);
+                match fate {
+                    Fate::Seated { lineup, seat } => {
+                        lineups[lineup as usize].seats[usize::from(seat) + member].0 = Some(entrant)
+                    }
+                    _ => refused.push(entrant),
+                }
+            }
+        }
     }
 }
