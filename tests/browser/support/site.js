@@ -17,7 +17,12 @@ assert(fs.existsSync(XWORLD), `there is no ${XWORLD}: run \`cargo build\`, or se
 
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "xworld-browser-"));
 process.on("exit", () => fs.rmSync(scratch, { recursive: true }));
-const env = { ...process.env, XWORLD_CONFIG_DIR: path.join(scratch, "config") };
+const env = {
+  ...process.env,
+  XWORLD_CONFIG_DIR: path.join(scratch, "config"),
+  // The end-to-end tests compile their games in the same folder.
+  CARGO_TARGET_DIR: path.join(path.dirname(XWORLD), "../tmp/game-target"),
+};
 
 /** A path in a folder that is removed when the tests end. */
 export function scratchFile(name) {
