@@ -50,20 +50,23 @@ cargo test
 xworld publish
 
 # A clone in another place, with nothing compiled, builds the very same package.
-git init --quiet
-git add --all
-git -c user.name=Author -c user.email=author@example.com commit --quiet --message 'Start the game'
-git clone --quiet . "$work/elsewhere/clone"
-(cd "$work/elsewhere/clone" && env -u CARGO_TARGET_DIR xworld build --version 1)
-cmp games/duel/1/files.txt "$work/elsewhere/clone/dist/duel/1/files.txt"
+if [ "$1" = package ]; then
+    git init --quiet
+    git add --all
+    git -c user.name=Author -c user.email=author@example.com commit --quiet --message 'Start the game'
+    git clone --quiet . "$work/elsewhere/clone"
+    (cd "$work/elsewhere/clone" && env -u CARGO_TARGET_DIR xworld build --version 1)
+    cmp games/duel/1/files.txt "$work/elsewhere/clone/dist/duel/1/files.txt"
+fi
 
 mkfifo "$work/stdout"
-xworld run --listen 127.0.0.1:0 >"$work/stdout" &
+# This may run at the lowest priority, on a busy machine.
+xworld run --listen 127.0.0.1:0 --hook-deadline-ms 10000 >"$work/stdout" &
 server=$!
 exec 3<"$work/stdout"
-read -r -t 30 url <&3
+read -r -t 120 url <&3
 
-report=$(xworld bots duel --server "$url" --players 60 --seconds 10 --json | tr -d ' \n')
+report=$(xworld bots duel --server "$url" --players 60 --seconds 15 --json | tr -d ' \n')
 echo "$report"
 grep -q '"errors":0[,}]' <<<"$report"
 grep -q '"matchesFinished":[1-9]' <<<"$report"

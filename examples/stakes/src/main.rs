@@ -8,8 +8,10 @@ mod routes;
 
 use std::error::Error;
 use std::path::Path;
+use std::sync::Arc;
 
 use axum::Router;
+use tokio::sync::Mutex;
 use xworld_host::package::PublicKey;
 use xworld_host::server::{
     AuthError, CreatedMatch, Identity, Invitee, Listener, MatchError, NewMatch, Server,
@@ -25,6 +27,8 @@ struct Studio {
     game: String,
     ledger: Ledger,
     server: Server,
+    /// Held while a request changes a wager, so that none is refunded as its match is being made.
+    turn: Arc<Mutex<()>>,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -40,7 +44,8 @@ async fn main() -> Result<()> {
         .authenticator(move |credentials| sign_in(accounts.clone(), credentials.token))
         .on_result(move |result| pay(payer.clone(), result))
         .start()?;
-    let studio = Studio { game: game.clone(), ledger, server: server.clone() };
+    let studio =
+        Studio { game: game.clone(), ledger, server: server.clone(), turn: Arc::default() };
 
     // A kill can come between taking the stakes and creating the match. The key makes this safe.
     for wager in studio.ledger.in_play().await? {

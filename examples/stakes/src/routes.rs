@@ -62,6 +62,7 @@ async fn enter(
     Path(id): Path<String>,
     Json(offer): Json<Offer>,
 ) -> Answer {
+    let _turn = studio.turn.lock().await;
     studio.ledger.enter(&id, &name, offer.stake).await.map_err(failed)?;
     let wager =
         studio.ledger.open_wager(&id, &name).await.map_err(failed)?.ok_or(StatusCode::CONFLICT)?;
@@ -78,6 +79,7 @@ async fn call_off(
     Account(name): Account,
     Path(id): Path<String>,
 ) -> Answer {
+    let _turn = studio.turn.lock().await;
     match studio.ledger.open_wager(&id, &name).await.map_err(failed)? {
         Some(wager) if wager.players.len() < 2 => {
             studio.ledger.settle(&id, None).await.map_err(failed)?

@@ -37,6 +37,7 @@ on_each_storage! {
     the_oldest_matches_make_room_but_never_the_last_minutes,
     history_is_paged_newest_first_and_goes_with_its_matches,
     a_leaderboard_agrees_with_sorting_every_rating,
+    a_result_outlasts_its_retention_until_it_is_delivered,
 }
 
 /// A match of "duel" that saves `(player, revision, key, value)`. An empty key saves nothing.
@@ -247,4 +248,19 @@ fn a_leaderboard_agrees_with_sorting_every_rating(storage: &dyn Storage) {
         let page = storage.leaderboard(board, None, 1, &entry.player_id).unwrap();
         assert_eq!((page.own, page.players), (Some(entry), ratings.len() as u64));
     }
+}
+
+fn a_result_outlasts_its_retention_until_it_is_delivered(storage: &dyn Storage) {
+    let matches = [("a", true), ("b", false), ("c", true)]
+        .map(|(id, deliver)| FinishedMatch { deliver, ..finished(id, 0, &[]) });
+    commit(storage, &matches);
+    storage.prune(&Retention { max_bytes: 0, ..Retention::default() }, 60_001).unwrap();
+    let is_found = || ["a", "b", "c"].map(|id| storage.result(id).unwrap().is_some());
+    assert_eq!(is_found(), [true, false, true]);
+    let [(first, _), (last, result)] = &storage.undelivered(0, 9).unwrap()[..] else {
+        panic!("not two")
+    };
+    assert_eq!(storage.undelivered(*first, 9).unwrap(), [(*last, result.clone())]);
+    storage.delivered(&[*first]).unwrap();
+    assert_eq!(is_found(), [false, false, true]);
 }

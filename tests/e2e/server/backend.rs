@@ -157,7 +157,7 @@ fn a_ticket_is_good_for_its_own_match_and_nothing_else() {
     assert!(
         String::from_utf8(get("/api/seat", "ann")).unwrap().contains(&accounts[0].info().match_id)
     );
-    assert!(get("/api/history", &created.tickets["ann"]).starts_with(br#"{"matches":[]"#));
+    assert!(get("/api/history", &created.tickets["ann"]).starts_with(br#"{"code":"unauthorized""#));
     Player::finish(&mut accounts);
 
     let forged = created.tickets["ann"].replacen("ticket-F", "ticket-G", 1);
@@ -300,6 +300,7 @@ fn a_veto_stops_each_way_into_a_match_with_its_reason_and_holds_up_nobody_else()
     assert_eq!(pair[1].ask(&rematch), Err(vetoed));
     Player::seat_together(&mut pair, "tally", 1);
 
+    assert!(asked.lock().unwrap().contains(&(Action::Ready, "bob".into())));
     assert!(asked.lock().unwrap().contains(&(Action::Start, "ann+bob".into())));
     stuck.until(|event| {
         matches!(event, Event::QueueRefused { code, .. } if code == code::BUSY).then_some(())
@@ -400,4 +401,31 @@ fn two_servers_share_a_process_each_under_its_own_prefix_and_know_nothing_of_eac
     players.iter_mut().for_each(Player::await_seat);
     drop(one);
     Player::finish(&mut players);
+}
+
+#[test]
+fn a_match_that_its_players_have_seen_never_gathers_again() {
+    let site = Site::with_tally();
+    let mut server = site.run();
+    let (_, created) = site
+        .admin_post("matches", json!({"gameId": "tally", "players": [{"id": "a"}, {"id": "b"}]}));
+    let mut players = enter(&site, &serde_json::from_value(created).unwrap());
+    players[0].tally_where(|_| true);
+    server.kill();
+    let _server = site.run();
+    let rooms: serde_json::Value = serde_json::from_slice(&site.admin_get("rooms").1).unwrap();
+    assert_eq!(rooms[0]["phase"], "playing");
+}
+
+#[test]
+fn draining_waits_for_the_last_result_to_be_taken() {
+    let (site, calls) = (Site::with_tally(), Arc::new(AtomicU32::new(0)));
+    let count = calls.clone();
+    let hosted = site.host_with(site.builder().on_result(move |_| {
+        let is_first = count.fetch_add(1, SeqCst) == 0;
+        async move { if is_first { Err("not yet".into()) } else { Ok(()) } }
+    }));
+    Player::finish(&mut site.pair(1));
+    block_on(hosted.server.drain());
+    assert_eq!(calls.load(SeqCst), 2);
 }

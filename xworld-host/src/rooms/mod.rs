@@ -398,6 +398,10 @@ impl Rooms {
             return false;
         }
         room.origin_us = self.pace.start_us(now_us, room.standing.tick_rate_hz, key.0.into());
+        if !room.standing.is_real_time() {
+            // So that a restart knows that it has begun, and that its players have seen it.
+            room.push(&Event::Wait { ms: 1 });
+        }
         room.resync = room.everyone();
         self.touch(key);
         true

@@ -41,6 +41,8 @@ pub enum Action {
     Create,
     /// Entering a waiting room, and perhaps its running match.
     Join,
+    /// Agreeing to play a waiting room's next match, which may be a rematch that starts by itself.
+    Ready,
     /// Starting a waiting room's private match.
     Start,
     /// Asking for a rematch.

@@ -158,7 +158,7 @@ impl ServerBuilder {
         }
     }
 
-    /// Asks `admit` before players queue, or open, join or start a waiting room or a rematch. It runs
+    /// Asks `admit` before each [`Action`](super::Action) by which players get into a match. It runs
     /// on the runtime that serves the router. After a panic or 3 s they are refused.
     ///
     /// ```

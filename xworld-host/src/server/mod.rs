@@ -175,14 +175,21 @@ impl Server {
         self.0.shared.status()
     }
 
-    /// Starts no more matches, and waits for the running ones to end. Players can still reconnect
-    /// to those, so go on serving meanwhile. Put a timeout around it.
+    /// Starts no more matches, and waits for the running ones to end and for every result to be
+    /// delivered. Players can still reconnect, so go on serving meanwhile. Put a timeout around it.
     pub async fn drain(&self) {
         self.0.shared.stopping.store(true, Relaxed);
         self.0.lobby.send(lobby::Mail::ReleasesChanged);
-        while self.0.shared.rooms() > 0 {
+        while self.0.shared.rooms() > 0 || self.has_undelivered().await {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
+    }
+
+    async fn has_undelivered(&self) -> bool {
+        let storage = self.0.storage.clone();
+        let has_none = move || storage.undelivered(0, 1).is_ok_and(|found| found.is_empty());
+        self.0.shared.courier.is_some()
+            && !tokio::task::spawn_blocking(has_none).await.unwrap_or(true)
     }
 
     /// Saves the running matches for the next start, tells clients to reconnect, and stops the

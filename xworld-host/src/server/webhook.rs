@@ -1,5 +1,6 @@
 //! Calls to a studio's backend, signed as Standard Webhooks specifies.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -7,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::Sha256;
+use tokio::sync::Semaphore;
 use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
@@ -14,6 +16,8 @@ use super::{Admission, HandlerError, Veto, admission};
 use crate::storage::MatchResult;
 
 const SHORTEST_SECRET_BYTES: usize = 24;
+/// Each call takes one of the runtime's blocking threads, which a hung receiver must not use up.
+const MOST_AT_ONCE: usize = 128;
 const RESULT_TIME_LIMIT: Duration = Duration::from_secs(15);
 const LONGEST_ANSWER_BYTES: u64 = 16 << 10;
 
@@ -32,6 +36,7 @@ pub struct Webhook {
     url: Uri,
     key: Hmac<Sha256>,
     agent: ureq::Agent,
+    calls: Arc<Semaphore>,
 }
 
 /// A webhook's setting that cannot be used. It does not repeat the value, which may be secret.
@@ -85,7 +90,12 @@ impl Webhook {
             .http_status_as_error(false);
         let config =
             config.max_idle_connections(64).max_idle_connections_per_host(64).user_agent("XWorld");
-        Ok(Webhook { url, key, agent: config.build().into() })
+        Ok(Webhook {
+            url,
+            key,
+            agent: config.build().into(),
+            calls: Semaphore::new(MOST_AT_ONCE).into(),
+        })
     }
 
     /// Gives the answer's status, and the start of its body.
@@ -95,6 +105,7 @@ impl Webhook {
         message: &impl Serialize,
         limit: Duration,
     ) -> Result<(u16, String), HandlerError> {
+        let turn = self.calls.clone().acquire_owned().await?;
         let (body, timestamp) = (serde_json::to_vec(message)?, crate::unix_time_ms() / 1000);
         let tag = self
             .key
@@ -107,6 +118,7 @@ impl Webhook {
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", format!("v1,{}", STANDARD.encode(tag.into_bytes())));
         let send = move || {
+            let _turn = turn;
             let mut answer = request.config().timeout_global(Some(limit)).build().send(&body)?;
             let text = answer.body_mut().with_config().limit(LONGEST_ANSWER_BYTES).read_to_string();
             Ok((answer.status().as_u16(), text.unwrap_or_default()))

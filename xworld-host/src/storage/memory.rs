@@ -111,7 +111,12 @@ impl Storage for MemoryStorage {
     }
 
     fn result(&self, match_id: &str) -> Result<Option<MatchResult>, StorageError> {
-        Ok(self.0.lock().results.get(match_id).cloned())
+        let Contents { results, undelivered, pruned, .. } = &*self.0.lock();
+        let mut outlasting = undelivered.range(..=pruned).map(|(_, result)| result);
+        Ok(results
+            .get(match_id)
+            .or_else(|| outlasting.find(|result| result.match_id == match_id))
+            .cloned())
     }
 
     fn history(

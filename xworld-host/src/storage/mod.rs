@@ -33,7 +33,7 @@ pub trait Storage: Send + Sync + 'static {
     /// A player's saved data in a game. With none, it is empty and its revision is 0.
     fn saved(&self, game_id: &str, player_id: &str) -> Result<Saved, StorageError>;
 
-    /// A finished match's result, while it is kept.
+    /// A finished match's result, while it is kept or undelivered.
     fn result(&self, match_id: &str) -> Result<Option<MatchResult>, StorageError>;
 
     /// Up to `limit` of a player's kept results, in one game or all, newest first. Each has a number

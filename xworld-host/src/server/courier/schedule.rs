@@ -58,7 +58,8 @@ impl Schedule {
     }
 
     pub fn start_retry(&mut self, now: Duration) -> Option<Attempt> {
-        self.retries.first().filter(|(due, _)| *due <= now && self.room(now) > 0)?;
+        let is_outage = self.failures_in_a_row >= FAILURES_OF_AN_OUTAGE;
+        self.retries.first().filter(|(due, _)| (*due <= now || is_outage) && self.room(now) > 0)?;
         self.in_flight += 1;
         self.retries.pop_first().map(|(_, attempt)| attempt)
     }

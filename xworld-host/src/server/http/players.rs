@@ -162,10 +162,14 @@ async fn read(
     headers: &HeaderMap,
     page: Page,
 ) -> Result<Response, Refusal> {
-    // A join ticket opens nothing but its match.
     let (player, ticket) = identify(server, address, headers).await?;
-    let ((answer_to, answer), player) =
-        (oneshot::channel(), if ticket.is_some() { String::new() } else { player });
+    if ticket.is_some() {
+        return Err(Refusal::new(
+            code::UNAUTHORIZED,
+            "a join ticket is good only for its own match",
+        ));
+    }
+    let (answer_to, answer) = oneshot::channel();
     server.0.lobby.send(lobby::Mail::Browse { page, player, answer_to });
     let json = answer.await.map_err(|_| Refusal::FULL)??;
     Ok(([(header::CONTENT_TYPE, "application/json")], json.as_str().to_owned()).into_response())

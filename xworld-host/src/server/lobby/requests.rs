@@ -103,6 +103,11 @@ impl Lobby {
                     (Request::Queue, Some(code)) => {
                         self.vet_for_room(player, Action::Queue, code)?
                     }
+                    (Request::Ready(true), _)
+                        if let Some(code) = self.waiting.of_player(&player.id) =>
+                    {
+                        self.vet_for_room(player, Action::Ready, code)?
+                    }
                     _ => {}
                 }
                 return self.change_room(&player.id, request).map(|()| Reply::Room);

@@ -17,12 +17,15 @@ use crate::server::{Action, Admission, Identity};
 /// Not for the client: whoever gets this from [`Lobby::vet`] calls [`Lobby::put_aside`].
 pub(super) const UNDECIDED: Refusal = Refusal::new("", "");
 
+const APPROVAL_US: u64 = 1_000_000;
+
 /// A connection's question.
 pub(super) enum Vetting {
     Needed(Admission),
     /// With the message.
     Asked(Admission, Vec<u8>),
-    Approved(Admission),
+    /// Until a time, in case the message never gets as far as asking again.
+    Approved(Admission, u64),
 }
 
 impl Lobby {
@@ -45,7 +48,9 @@ impl Lobby {
         let admission = Admission { action, game_id: game.into(), mode: mode.into(), players };
         let vetting = &mut self.connections[*key].state.vetting;
         match vetting.as_deref() {
-            Some(Vetting::Approved(approved)) if *approved == admission => {
+            Some(Vetting::Approved(approved, until_us))
+                if *approved == admission && self.now_us < *until_us =>
+            {
                 *vetting = None;
                 Ok(())
             }
@@ -94,7 +99,7 @@ impl Lobby {
         };
         match (verdict, codec::decode(&message)) {
             (Ok(()), _) => {
-                *vetting = Some(Vetting::Approved(admission).into());
+                *vetting = Some(Vetting::Approved(admission, self.now_us + APPROVAL_US).into());
                 self.message(key, &message).unwrap_or_else(|farewell| self.lose(key, farewell));
             }
             (Err(Refusal { code, reason, offered }), Ok(ClientMessage::Request { number, .. })) => {

@@ -143,6 +143,7 @@ impl Pass<'_> {
     ) -> bool {
         let seats = places.iter().map(|free| usize::from(*free)).sum::<usize>();
         let mut taken = self.parties.iter().map(|party| usize::from(party.size)).sum::<usize>();
+        let largest_team = places.iter().max().map_or(0, |free| usize::from(*free));
         let (mut passed_over, mut is_narrow) = (0, false);
         while taken < seats
             && passed_over < MOST_PASSED_OVER
@@ -163,8 +164,9 @@ impl Pass<'_> {
                 && taken + usize::from(party.size) <= seats
                 && (barred.is_empty() || !is_barred());
             self.parties.push(party);
-            // Those who come alone fit wherever there is a seat.
-            if may_fit && (party.size == 1 || self.arrange(places)) {
+            // Those who come alone fit wherever there is a seat, and so do any who fit one team.
+            let must_fit = party.size == 1 || taken + usize::from(party.size) <= largest_team;
+            if may_fit && (must_fit || self.arrange(places)) {
                 taken += usize::from(party.size);
             } else {
                 self.parties.retain(|party| party.ticket != ticket);

@@ -31,6 +31,7 @@ CREATE TABLE saves (
 -- Each has its own copy of the result, and so outlasts its match's retention.
 CREATE TABLE undelivered (
     match_serial INTEGER PRIMARY KEY,
+    match_id TEXT NOT NULL UNIQUE,
     result TEXT NOT NULL
 ) STRICT;
 CREATE TABLE appearances (

@@ -159,8 +159,8 @@ fn commit_match(
         insert.insert(params![match_id, game_id, version, *ended_at_ms as i64, bytes, json])?;
     if *deliver {
         database
-            .prepare_cached("INSERT INTO undelivered VALUES (?, ?)")?
-            .execute(params![serial, json])?;
+            .prepare_cached("INSERT OR IGNORE INTO undelivered VALUES (?, ?, ?)")?
+            .execute(params![serial, match_id, json])?;
     }
     let mut appear =
         database.prepare_cached("INSERT OR IGNORE INTO appearances VALUES (?, ?, ?)")?;
@@ -185,7 +185,10 @@ impl Storage for SqliteStorage {
 
     fn result(&self, match_id: &str) -> Result<Option<MatchResult>, StorageError> {
         let reader = self.reader.lock();
-        let mut select = reader.prepare_cached("SELECT result FROM matches WHERE match_id = ?")?;
+        let mut select = reader.prepare_cached(
+            "SELECT result FROM matches WHERE match_id = ?1
+             UNION ALL SELECT result FROM undelivered WHERE match_id = ?1 LIMIT 1",
+        )?;
         let json: Option<String> = select.query_one([match_id], |row| row.get(0)).optional()?;
         json.as_deref().map(parse_result).transpose()
     }
@@ -251,7 +254,7 @@ impl Storage for SqliteStorage {
     ) -> Result<Vec<(u64, MatchResult)>, StorageError> {
         let browser = self.browser.lock();
         let mut select = browser.prepare_cached(
-            "SELECT * FROM undelivered WHERE match_serial > ? ORDER BY match_serial LIMIT ?",
+            "SELECT match_serial, result FROM undelivered WHERE match_serial > ? ORDER BY match_serial LIMIT ?",
         )?;
         numbered_results(&mut select, [after as i64, limit as i64])
     }
