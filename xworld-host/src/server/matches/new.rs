@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
+use xworld_shared::wire::Presence;
 use xworld_shared::{Json, Player};
 
 use super::MatchError::{self, Invalid};
@@ -15,7 +16,7 @@ use crate::room_host::check_players;
 use crate::server::auth::LONGEST_ID_BYTES;
 use crate::server::lobby::{Mail, Order, Plan, match_id_from};
 use crate::server::matchmaking::Entrant;
-use crate::server::{Identity, Server};
+use crate::server::{Identity, RoomPhase, Server};
 
 const LONGEST_JSON_BYTES: usize = 16 << 10;
 const LONGEST_JOIN_SECONDS: u32 = 24 * 60 * 60;
@@ -205,11 +206,16 @@ impl Server {
         {
             return self.created(&new, match_id, earlier, false);
         }
-        let ((answer_to, answer), order) = (oneshot::channel(), self.order(&new, &match_id)?);
-        self.0.lobby.send(Mail::Create(order.into(), answer_to));
-        let ordered = answer
-            .await
-            .unwrap_or_else(|_| Err(MatchError::Unavailable("the server has stopped".into())));
+        let mut ordered = self.send_order(self.order(&new, &match_id)?).await;
+        // Players and handlers hear of a match's end a moment before the lobby does.
+        for _ in &new.players {
+            match &ordered {
+                Err(MatchError::PlayerBusy { player, match_id: other })
+                    if self.lets_go(other, player).await => {}
+                _ => break,
+            }
+            ordered = self.send_order(self.order(&new, &match_id)?).await;
+        }
         // Whatever the lobby said, a call with the same key may have got there first.
         match (self.find(&match_id).await?, ordered) {
             (Some(existing), ordered) => self.created(&new, match_id, existing, ordered.is_ok()),
@@ -217,6 +223,29 @@ impl Server {
                 MatchError::Unavailable("the players' saved data cannot be read just now".into()),
             )),
             (None, Err(error)) => Err(error),
+        }
+    }
+
+    async fn send_order(&self, order: Order) -> Result<(), MatchError> {
+        let (answer_to, answer) = oneshot::channel();
+        self.0.lobby.send(Mail::Create(order.into(), answer_to));
+        answer
+            .await
+            .unwrap_or_else(|_| Err(MatchError::Unavailable("the server has stopped".into())))
+    }
+
+    /// Whether a match is done with a player. If its result is stored, this waits for its room to go.
+    async fn lets_go(&self, match_id: &str, player: &str) -> bool {
+        match self.room(match_id).await {
+            Some(room) if room.phase == RoomPhase::Ending => {
+                self.result(match_id).await.is_ok_and(|result| result.is_some())
+                    && self.end_match(match_id, "").await.is_ok()
+            }
+            Some(room) => room
+                .players
+                .iter()
+                .any(|seated| seated.id == player && seated.presence == Presence::Left),
+            None => true,
         }
     }
 
