@@ -1,7 +1,7 @@
 //! A studio's own server: its routes, its login and its database, with XWorld under `/play`.
 //! Two players stake coins on a match, and the winner takes both.
 //!
-//! `cargo run -- GAME GAMES DATA KEY.pub 127.0.0.1:7350`
+//! `cargo run --example stakes -- GAME GAMES DATA KEY.pub 127.0.0.1:7350`
 
 mod ledger;
 mod routes;

@@ -26,7 +26,8 @@ impl Drop for Running {
 }
 
 fn start(address: &str) -> Running {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_stakes"));
+    let mut command =
+        Command::new(std::env::current_exe().unwrap().with_file_name("../examples/stakes"));
     command.current_dir(std::env::var("STAKES_SITE").expect("run `tests/scripts/stakes.sh`"));
     command.args(["tally", "games", "data", "config/signing.key.pub", address]);
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();

@@ -410,7 +410,8 @@ fn a_match_that_its_players_have_seen_never_gathers_again() {
     let (_, created) = site
         .admin_post("matches", json!({"gameId": "tally", "players": [{"id": "a"}, {"id": "b"}]}));
     let mut players = enter(&site, &serde_json::from_value(created).unwrap());
-    players[0].tally_where(|_| true);
+    // The last to come gets their view from the step that begins it.
+    players[1].tally_where(|_| true);
     server.kill();
     let _server = site.run();
     let rooms: serde_json::Value = serde_json::from_slice(&site.admin_get("rooms").1).unwrap();
