@@ -331,7 +331,10 @@ fn a_listener_hears_of_sessions_matches_and_seats_in_order_until_the_server_stop
             other => panic!("{other:?}"),
         });
     }
-    assert_eq!(heard.join(" "), "Gathering +ann +bob bob:Covered bob:Left Some(1) - -");
+    // A connection closes in its own time, which may be before the match's end or after it.
+    let (sign_outs, rest): (Vec<_>, Vec<_>) = heard.into_iter().partition(|event| event == "-");
+    assert_eq!(rest.join(" "), "Gathering +ann +bob bob:Covered bob:Left Some(1)");
+    assert_eq!(sign_outs.len(), 2);
     assert_eq!(block_on(server.events().next()), None);
     assert!(matches!(
         block_on(server.create_match(duel(["cy", "dee"]))),
