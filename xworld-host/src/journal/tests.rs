@@ -138,11 +138,12 @@ fn recover(segments: &[&[u8]]) -> (Matches, bool) {
 #[test]
 fn a_segment_has_these_bytes() {
     const PINNED: &str = "\
-        78776f726c642d6a6f75726e616c20310a07004935a23e0000016d046475656c03dddddddddddddddddddddd\
-        dddddddddddddddddddddddddddddddddddddddddd02e80704736f6c6f0001000103616e6e03416e6e000101\
-        0400000000000000002590397707070765581bde010000030102031fbcf3f3ac020749d9c4a57c00016e0464\
-        75656c03dddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddd02e80704736f6c6f\
-        0001000103616e6e03416e6e0001010400000000000000005cf502c2ac02ac0201e034d69c020704cbd9";
+        78776f726c642d6a6f75726e616c20310a07004cba56547000016d046475656c03dddddddddddddd\
+        dddddddddddddddddddddddddddddddddddddddddddddddddd02e80704736f6c6f00010000000001\
+        03616e6e03416e6e000101040000000000000000f2c2b58f07070765581bde010000030102031fbc\
+        f3f3ac02074c5630cf0c00016e046475656c03dddddddddddddddddddddddddddddddddddddddddd\
+        dddddddddddddddddddddd02e80704736f6c6f0001000000000103616e6e03416e6e000101040000\
+        0000000000005ee7147dac02ac0201e034d69c020704cbd9";
     let mut history = History::new();
     history.whole(7, transcript("m"));
     history.play(7, &[1, 2, 3]);
