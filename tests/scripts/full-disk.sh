@@ -4,7 +4,8 @@ set -euo pipefail
 source "$(dirname "$0")/serving.sh"
 
 mkdir disk
-mount -t tmpfs -o size=32m tmpfs disk || fail "cannot mount a tmpfs; run this as root"
+# Well above what SQLite's write-ahead log grows to between checkpoints.
+mount -t tmpfs -o size=256m tmpfs disk || fail "cannot mount a tmpfs; run this as root"
 
 # The free-space limit is off, so that writes really fail.
 logged_server() {
