@@ -12,9 +12,8 @@ import {
   visit,
 } from "./support/browser.js";
 import { enterCode, friend, host, seat, seated, start } from "./support/room.js";
-import { Site } from "./support/site.js";
+import { FOR_PEOPLE, Site } from "./support/site.js";
 
-const FOR_PEOPLE = { template: "rps", aiFallbackSeconds: null };
 const MARKUP = "<img src=x onerror=alert(1)>";
 
 const cells = (page) => page.locator("#records tbody tr").allInnerTexts();

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { INSECURE_HOST, notice, play, press, reach, until, visit } from "./support/browser.js";
-import { Site } from "./support/site.js";
-
-const FOR_PEOPLE = { template: "rps", aiFallbackSeconds: null };
+import { FOR_PEOPLE, Site } from "./support/site.js";
 
 /** The paths of the client files that the page asks for from now on, in a list that grows. */
 function downloads(page) {

@@ -12,9 +12,8 @@ import {
   shows,
   visit,
 } from "./support/browser.js";
-import { Site } from "./support/site.js";
+import { FOR_PEOPLE, Site } from "./support/site.js";
 
-const FOR_PEOPLE = { template: "rps", aiFallbackSeconds: null };
 const BANNER = "Reconnecting";
 
 /** A match in which the first page has made a pick that the server has. */

@@ -11,9 +11,7 @@ import {
   shows,
   visit,
 } from "./support/browser.js";
-import { Site } from "./support/site.js";
-
-const FOR_PEOPLE = { template: "rps", aiFallbackSeconds: null };
+import { FOR_PEOPLE, Site } from "./support/site.js";
 
 test("two tabs play each other to a result, and then again", async (t) => {
   const [a, b] = await pair(t, await Site.open(t, FOR_PEOPLE), "rps");

@@ -114,3 +114,6 @@ export class Site {
     if (this.#server?.kill("SIGKILL")) await once(this.#server, "exit");
   }
 }
+
+/** A game in which no AI takes a seat. */
+export const FOR_PEOPLE = { template: "rps", aiFallbackSeconds: null };
