@@ -124,6 +124,7 @@ fn duel(number: usize, players: [usize; 2]) -> FinishedMatch {
     };
     FinishedMatch {
         deliver: false,
+        first_version: result.version,
         result,
         saves: Vec::new(),
         last_chapter: Chapter { match_id, number: 0, bytes: vec![7; 500] },

@@ -204,10 +204,11 @@ fn percentile_ms(times_us: &mut [u32], percent: usize) -> f64 {
 }
 
 fn trusting(certificate: &PathBuf) -> Result<Arc<rustls::ClientConfig>, Box<dyn Error>> {
-    let endpoint = Endpoint::with_roots("https://127.0.0.1", certificate)?;
-    let (certificates, provider) = endpoint.tls_settings().ok_or("the endpoint has no TLS")?;
+    use rustls::pki_types::{CertificateDer, pem::PemObject};
+    #[allow(deprecated, reason = "it is what the native client uses")]
+    let provider = rustls::crypto::ring::default_provider().into();
     let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(certificates.iter().cloned());
+    roots.add(CertificateDer::from_pem_file(certificate)?)?;
     let builder = rustls::ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?;
     Ok(builder.with_root_certificates(roots).with_no_client_auth().into())

@@ -163,7 +163,8 @@ fn patch(scale: Scale) {
     let _server = start(&site);
     let mut audience = Audience::seated(&site, rooms);
     let quiet_ms = audience.quiet_pause_ms();
-    audience.watch_during(|| site.publish_as(next.path(), PublishOptions { live: true }));
+    audience
+        .watch_during(|| site.publish_as(next.path(), PublishOptions { live: true, canary: None }));
     audience.watch_until_all(|view| view.migrated);
     audience.watch_for(Duration::from_millis(200));
     row(&format!("{rooms} real-time rooms: longest pause, undisturbed"), quiet_ms, "ms", None);

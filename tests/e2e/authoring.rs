@@ -119,7 +119,7 @@ fn a_game_without_a_bot_gets_no_ai_and_a_changed_view_is_no_live_patch() {
     assert_eq!(manifest(&cli, "games/counter/1").ai_fallback_seconds, None);
 
     cli.ok(["publish", "--live"]);
-    assert!(cli.path("games/counter/2.live").exists());
+    assert!(cli.ok(["releases", "counter"]).stdout.contains("version 2 published as a live patch"));
 
     edit(&cli, "src/lib.rs", "type View = u8", "type View = i8");
     assert!(cli.fails(["publish", "--live"]).contains("cannot be patched live"));

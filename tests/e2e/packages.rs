@@ -111,7 +111,8 @@ fn a_published_number_takes_the_same_bytes_and_no_others() {
 #[test]
 fn a_url_is_not_mistaken_for_a_folder() {
     let cli = with_package();
-    assert!(cli.fails(["publish", "duel", "--to", "http://127.0.0.1:1"]).contains("not supported"));
+    let error = cli.fails(["publish", "duel", "--to", "127.0.0.1:7350"]);
+    assert!(error.contains("is not a server's URL"), "{error}");
 }
 
 #[test]

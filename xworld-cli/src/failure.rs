@@ -4,7 +4,9 @@ use std::error::Error;
 use std::path::Path;
 use std::{fmt, io};
 
-use xworld_host::package::{KeyError, PackageError, PublishError};
+use xworld_host::package::{KeyError, PackageError, ReleaseError};
+
+use crate::admin::{AdminError, Cause};
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -72,14 +74,20 @@ fn usual_hint(error: &(dyn Error + 'static)) -> Option<&'static str> {
     }
     if let Some(error) = error.downcast_ref() {
         return match error {
-            PublishError::Package(error) => package_hint(error),
-            PublishError::VersionTaken { .. } => {
-                Some("a release never changes: `xworld publish` builds the next free version")
+            ReleaseError::Package(error) => package_hint(error),
+            error => release_hint(error.code()),
+        };
+    }
+    if let Some(AdminError { cause, .. }) = error.downcast_ref() {
+        return match cause {
+            Cause::Refused(refusal) => release_hint(&refusal.code),
+            Cause::Unreachable(_) => {
+                Some("start a server with `xworld run`, or name one with `--server URL`")
             }
-            PublishError::Damaged { .. } => Some("remove that folder, then publish again"),
-            PublishError::NotLive { .. } => {
-                Some("publish without `--live`: running matches then finish on their own version")
+            Cause::Status(413) => {
+                Some("a proxy in front of the server limits uploads: raise that limit")
             }
+            Cause::Status(300..400) => Some("give the URL that this one redirects to"),
             _ => None,
         };
     }
@@ -89,6 +97,28 @@ fn usual_hint(error: &(dyn Error + 'static)) -> Option<&'static str> {
         KeyError::NotPublic { .. } => Some("`--trust` takes the `.pub` file"),
         _ => None,
     }
+}
+
+/// By the code, which is all that a server's refusal has.
+fn release_hint(code: &str) -> Option<&'static str> {
+    Some(match code {
+        "unauthorized" => {
+            "set `XWORLD_ADMIN_TOKEN` to the server's token, which is `admin.token` in its data folder"
+        }
+        "untrusted" | "key-not-for-game" => {
+            "sign with a key that the server trusts for this game, or start it with `--trust FILE.pub`"
+        }
+        "newer-framework" | "abi-mismatch" => "build the game with the XWorld that the server runs",
+        "no-library" => "build for the server's machine with `--target TRIPLE`",
+        "version-taken" => "a release never changes: `xworld publish` builds the next free version",
+        "damaged" => "remove that folder, then publish again",
+        "not-live" => "publish without `--live`: running matches then finish on their own version",
+        "no-space" => "free some space there; `xworld clean GAME` deletes old versions",
+        "no-canary" => "`xworld publish --channel canary` makes one",
+        "unknown-version" | "nothing-earlier" => "`xworld releases GAME` lists its versions",
+        "unknown-game" => "check its id, and name the games folder or the server with `--to`",
+        _ => return None,
+    })
 }
 
 fn package_hint(error: &PackageError) -> Option<&'static str> {
@@ -105,7 +135,7 @@ fn package_hint(error: &PackageError) -> Option<&'static str> {
         PackageError::BadPath { .. } | PackageError::CaseClash { .. } => "rename the file",
         PackageError::NewerFramework { .. } => "update XWorld",
         PackageError::AbiMismatch { .. } => "build the game with the XWorld that will run it",
-        PackageError::NoLibrary { .. } => "run `xworld build` on a machine of this kind",
+        PackageError::NoLibrary { .. } => "build for it with `--target TRIPLE`",
         _ => return None,
     })
 }

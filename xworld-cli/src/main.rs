@@ -4,6 +4,7 @@ mod admin;
 mod bundle;
 mod commands;
 mod config;
+mod destination;
 mod failure;
 mod load;
 mod log;
@@ -15,7 +16,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::commands::{bots, build, demo, keygen, new, pack, publish, run, sign, status, verify};
+use crate::commands::{
+    bots, build, channels, clean, demo, keygen, new, pack, publish, releases, run, sign, status,
+    verify,
+};
 
 /// Build, sign, publish and serve small online games.
 #[derive(Parser)]
@@ -37,6 +41,18 @@ enum Command {
     Verify(verify::Args),
     /// Release a package, or build, sign and release the game in this folder
     Publish(publish::Args),
+    /// List a game's versions, channels and history
+    Releases(releases::Args),
+    /// Change who gets the canary
+    Canary(channels::CanaryArgs),
+    /// Make the canary the stable version
+    Promote(channels::PromoteArgs),
+    /// Withdraw the latest release
+    Rollback(channels::RollbackArgs),
+    /// Keep a version on offer for clients that have it installed
+    Keep(channels::KeepArgs),
+    /// Delete the versions that no channel, match or replay on a server needs
+    Clean(clean::Args),
     /// Serve the games that have been published
     Run(run::Args),
     /// Show a server's players, matches and versions
@@ -55,6 +71,12 @@ fn dispatch() -> failure::Result {
         Command::Pack(args) => pack::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Publish(args) => publish::run(args),
+        Command::Releases(args) => releases::run(args),
+        Command::Canary(args) => channels::canary(args),
+        Command::Promote(args) => channels::promote(args),
+        Command::Rollback(args) => channels::rollback(args),
+        Command::Keep(args) => channels::keep(args),
+        Command::Clean(args) => clean::run(args),
         Command::Run(args) => run::run(args),
         Command::Status(args) => status::run(args),
         Command::Bots(args) => bots::run(args),

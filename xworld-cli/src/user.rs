@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use xworld_host::package::{KeyError, PublicKey, SigningKey, TrustedKeys};
+use xworld_host::package::{KeyError, PublicKey, SigningKey, TrustedKeys, is_game_id};
 
 use crate::failure::{Failure, Result, cannot};
 use crate::report;
 
+pub const KEY_VARIABLE: &str = "XWORLD_SIGNING_KEY";
+
 /// The `--trust` flag.
 #[derive(clap::Args, Default)]
 pub struct TrustArgs {
-    /// Also trust packages signed with this public key (your own key is always trusted)
+    /// Also trust packages signed with this public key, or with FILE.pub:GAME only that game's
     #[arg(long = "trust", value_name = "FILE.pub")]
     files: Vec<PathBuf>,
 }
@@ -21,8 +23,14 @@ impl TrustArgs {
     pub fn keys(&self) -> Result<TrustedKeys> {
         let mut keys = TrustedKeys::default();
         for file in &self.files {
-            keys.insert(PublicKey::load(file)?);
+            match file.to_str().and_then(|text| text.rsplit_once(':')) {
+                Some((path, game)) if is_game_id(game) && !file.exists() => {
+                    keys.insert_for(PublicKey::load(path)?, game)
+                }
+                _ => keys.insert(PublicKey::load(file)?),
+            }
         }
+        key_in_environment()?.into_iter().for_each(|key| keys.insert(key.public_key()));
         // A service account may have no home, and so no key.
         if let Some(own) = key_path().ok().filter(|path| path.exists()) {
             keys.insert(load_own_key(&own)?.public_key());
@@ -34,15 +42,15 @@ impl TrustArgs {
 /// The `--key` flag.
 #[derive(clap::Args, Default)]
 pub struct KeyArgs {
-    /// The private key to sign with [default: your own, made when it is first needed]
+    /// The private key to sign with [default: the text of XWORLD_SIGNING_KEY, or else your own]
     #[arg(long = "key", value_name = "FILE")]
     file: Option<PathBuf>,
 }
 
 impl KeyArgs {
-    /// The named key, if the flag was given.
+    /// The key that the flag or else the variable gives, if either does.
     pub fn named(&self) -> Result<Option<SigningKey>> {
-        Ok(self.file.as_ref().map(SigningKey::load).transpose()?)
+        self.file.as_ref().map_or_else(key_in_environment, |file| Ok(Some(SigningKey::load(file)?)))
     }
 
     /// The named key, or else the user's own, which the first signing makes.
@@ -61,6 +69,24 @@ impl KeyArgs {
         }
         load_own_key(&path)
     }
+}
+
+fn key_in_environment() -> Result<Option<SigningKey>> {
+    let Some(text) = env::var_os(KEY_VARIABLE) else { return Ok(None) };
+    // Stores of secrets turn line breaks into spaces, into `\n`, or into nothing.
+    let text = text.to_string_lossy().replace("\\r", " ").replace("\\n", " ");
+    let base64: String =
+        text.split("-----").nth(2).unwrap_or_default().split_whitespace().collect();
+    let key = SigningKey::from_pem(&format!(
+        "-----BEGIN PRIVATE KEY-----\n{base64}\n-----END PRIVATE KEY-----"
+    ));
+    // Even if it is empty, as a secret that CI withholds is: a new key would then sign the release.
+    key.map(Some).ok_or_else(|| {
+        Failure::new(format!(
+            "`{KEY_VARIABLE}` is not an Ed25519 private key in unencrypted PKCS#8 PEM"
+        ))
+        .hint("set it to the text of the file that `xworld keygen` wrote, or unset it")
+    })
 }
 
 fn load_own_key(path: &Path) -> Result<SigningKey> {

@@ -4,17 +4,24 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use tungstenite::http::Uri;
+use ureq::config::ConfigBuilder;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 /// A server's base URL, resolved.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     base: String,
     pub(crate) addresses: Vec<SocketAddr>,
-    roots: Vec<CertificateDer<'static>>,
+    /// `None` until the system's are needed.
+    roots: Option<Vec<CertificateDer<'static>>>,
     pub(crate) tls: Option<(Arc<rustls::ClientConfig>, ServerName<'static>)>,
 }
 
@@ -34,7 +41,7 @@ pub enum EndpointError {
 impl Endpoint {
     /// Looks up an `http` or `https` URL, which may have a path. TLS trusts the system's roots.
     pub fn new(url: &str) -> Result<Endpoint, EndpointError> {
-        Endpoint::resolve(url, || rustls_native_certs::load_native_certs().certs)
+        Endpoint::resolve(url, None)
     }
 
     /// The same, but TLS trusts only the certificates in a PEM file.
@@ -44,13 +51,13 @@ impl Endpoint {
             .and_then(Iterator::collect::<Result<Vec<_>, _>>);
         match roots.map_err(|error| failed(error.to_string()))? {
             roots if roots.is_empty() => Err(failed("it has none".into())),
-            roots => Endpoint::resolve(url, || roots),
+            roots => Endpoint::resolve(url, Some(roots)),
         }
     }
 
     fn resolve(
         url: &str,
-        roots: impl FnOnce() -> Vec<CertificateDer<'static>>,
+        roots: Option<Vec<CertificateDer<'static>>>,
     ) -> Result<Endpoint, EndpointError> {
         let bad_url = || EndpointError::BadUrl(url.into());
         let uri: Uri = url.parse().map_err(|_| bad_url())?;
@@ -65,17 +72,12 @@ impl Endpoint {
         let addresses =
             found.map_err(|cause| EndpointError::Lookup { host: host.into(), cause })?.collect();
         let base = format!("{scheme}://{authority}{}", uri.path().trim_end_matches('/'));
-        let mut endpoint = Endpoint { base, addresses, roots: Vec::new(), tls: None };
+        let mut endpoint = Endpoint { base, addresses, roots, tls: None };
         if is_secure {
-            endpoint.roots = roots();
             let mut store = rustls::RootCertStore::empty();
-            store.add_parsable_certificates(endpoint.roots.iter().cloned());
-            #[allow(
-                deprecated,
-                reason = "it lacks post-quantum key exchange, but builds anywhere in seconds"
-            )]
-            let provider = rustls::crypto::ring::default_provider();
-            let config = rustls::ClientConfig::builder_with_provider(provider.into())
+            store
+                .add_parsable_certificates(endpoint.roots.get_or_insert_with(system_roots).clone());
+            let config = rustls::ClientConfig::builder_with_provider(cryptography())
                 .with_safe_default_protocol_versions()
                 .expect("ring supports the default versions")
                 .with_root_certificates(store)
@@ -102,17 +104,36 @@ impl Endpoint {
                 .all(|address| address.ip().is_loopback() || address.ip().is_unspecified())
     }
 
-    /// The certificates that TLS trusts, as DER, and its cryptography: for an HTTP client that
-    /// talks to the same server.
-    pub fn tls_settings(
-        &self,
-    ) -> Option<(&[CertificateDer<'static>], Arc<rustls::crypto::CryptoProvider>)> {
-        self.tls.as_ref().map(|(config, _)| (&self.roots[..], config.crypto_provider().clone()))
+    /// Settings for HTTP that trust what this endpoint does, and use no proxy. A status is no error.
+    #[doc(hidden)]
+    pub fn http(&self) -> ConfigBuilder<AgentScope> {
+        let roots = self.roots.clone().unwrap_or_else(system_roots);
+        let roots = Vec::from_iter(roots.iter().map(|root| Certificate::from_der(root).to_owned()));
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::new_with_certs(&roots))
+            .unversioned_rustls_crypto_provider(cryptography());
+        ureq::Agent::config_builder()
+            .tls_config(tls.build())
+            .proxy(None)
+            .http_status_as_error(false)
+            .max_idle_connections_per_host(8)
+            .timeout_connect(Some(LONGEST_SILENCE))
+            .timeout_per_read(Some(LONGEST_SILENCE))
+            .timeout_per_write(Some(LONGEST_SILENCE))
     }
 
     pub(crate) fn socket_url(&self) -> String {
         format!("ws{}/ws", &self.base["http".len()..])
     }
+}
+
+fn system_roots() -> Vec<CertificateDer<'static>> {
+    rustls_native_certs::load_native_certs().certs
+}
+
+#[allow(deprecated, reason = "it lacks post-quantum key exchange, but builds anywhere in seconds")]
+fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 #[cfg(test)]
@@ -126,7 +147,7 @@ mod tests {
             ("HTTP://127.0.0.1:7350/", "ws://127.0.0.1:7350/ws"),
             ("https://[::1]/play/", "wss://[::1]/play/ws"),
         ] {
-            assert_eq!(Endpoint::resolve(url, Vec::new).unwrap().socket_url(), socket);
+            assert_eq!(Endpoint::resolve(url, Some(Vec::new())).unwrap().socket_url(), socket);
         }
     }
 
@@ -140,7 +161,7 @@ mod tests {
     #[test]
     fn plain_http_is_private_only_on_this_machine() {
         // Addresses are only parsed here.
-        let is_private = |url| Endpoint::resolve(url, Vec::new).unwrap().is_private();
+        let is_private = |url| Endpoint::resolve(url, Some(Vec::new())).unwrap().is_private();
         assert!(is_private("http://127.0.0.1") && is_private("https://192.0.2.1"));
         assert!(!is_private("http://192.0.2.1"));
     }

@@ -1,7 +1,7 @@
 //! The native XWorld client: sockets and TLS around the [`Session`] that browsers also run.
 //!
-//! It needs no async runtime and starts no thread. A [`Client`] is one player, and a [`Fleet`] is
-//! many on one thread. Both reconnect by themselves.
+//! A [`Client`] is one player, and a [`Fleet`] is many on one thread. Both reconnect by themselves,
+//! need no async runtime and start no thread. A [`Downloader`] fetches a release's assets.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -24,13 +24,16 @@
 #![warn(missing_docs)]
 
 mod client;
+mod downloads;
 mod endpoint;
 mod fleet;
 mod socket;
 
 pub use client::Client;
+pub use downloads::{DownloadError, Downloader, Loaded, Release};
 pub use endpoint::{Endpoint, EndpointError};
 pub use fleet::Fleet;
 pub use xworld_shared::client::{Event, InputId, RequestId, SendError, Session};
+pub use xworld_shared::files::FileEntry;
 pub use xworld_shared::lobby;
 pub use xworld_shared::wire::{Ending, MatchInfo, Presence, Progress, SeatInfo, WaitReason, code};

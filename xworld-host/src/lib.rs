@@ -12,6 +12,7 @@
 
 #[cfg(feature = "server")]
 mod journal;
+mod offer;
 #[cfg_attr(all(target_os = "linux", not(xworld_portable)), path = "os/linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(xworld_portable))), path = "os/portable.rs")]
 mod os;
@@ -24,6 +25,7 @@ pub mod server;
 pub mod storage;
 mod worker;
 
+pub use offer::Offer;
 pub use registry::{LoadError, Module, Registry};
 pub use room_host::{OutputKind, RoomError, RoomHost, RoomOutput, RoomSpec};
 pub use rooms::Patched;

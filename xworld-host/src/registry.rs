@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,12 +13,13 @@ use serde_json::{Map, Value};
 use xworld_shared::Json;
 use xworld_shared::abi::{AiSupport, Description};
 
+use crate::Offer;
 use crate::package::{Manifest, Package, PackageError, TrustedKeys, WhenAbsent};
 use crate::worker::{self, Launcher, Worker, WorkerError, WorkerOptions};
 
 /// The games of a host. Clones share them.
 ///
-/// Each game has one version on offer, which stays loaded. Any other version stays loaded exactly
+/// The versions in a game's [`Offer`] stay loaded. Any other version stays loaded exactly
 /// as long as a room, or a [`Module`] of yours, holds it.
 #[derive(Clone)]
 pub struct Registry {
@@ -28,7 +30,7 @@ pub struct Registry {
 
 #[derive(Default)]
 struct Versions {
-    offered: Option<Module>,
+    offer: Option<Arc<Offer>>,
     loaded: BTreeMap<u32, Weak<Loaded>>,
 }
 
@@ -40,8 +42,11 @@ struct Loaded {
     /// Workers that have no rooms just now. They end with the module.
     idle: Mutex<Vec<Worker>>,
     launcher: Launcher,
-    package: Package,
+    package: Arc<Package>,
     description: Description,
+    /// Since it was loaded: the rooms that it has run, and those that its own faults have ended.
+    rooms: AtomicU64,
+    faults: AtomicU64,
 }
 
 /// Why a version was not loaded. The registry is as it was.
@@ -90,18 +95,16 @@ impl Registry {
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Module, LoadError> {
         let module = self.open(Package::verify(path, &self.trusted)?)?;
         let mut games = self.games.lock();
-        let offered = &mut games.entry(module.game_id().into()).or_default().offered;
-        if offered.as_ref().is_none_or(|offered| offered.version() < module.version()) {
-            *offered = Some(module.clone());
+        let offer = &mut games.entry(module.game_id().into()).or_default().offer;
+        if offer.as_ref().is_none_or(|offer| offer.stable.version() < module.version()) {
+            *offer = Some(Offer::only(module.clone()).into());
         }
         Ok(module)
     }
 
     /// Loads a package without offering it.
     pub fn open(&self, package: Package) -> Result<Module, LoadError> {
-        if !self.trusted.iter().any(|key| *key == package.signer()) {
-            return Err(PackageError::Untrusted { trusted: self.trusted.iter().len() }.into());
-        }
+        self.trusted.check(package.signer(), &package.manifest().game_id)?;
         let (game, version, digest) =
             (package.manifest().game_id.clone(), package.manifest().version, package.digest());
         let fresh = match self.version(&game, version) {
@@ -121,20 +124,36 @@ impl Registry {
         }
     }
 
-    /// Makes `module` the version that new matches use, even if it is an earlier one.
+    /// Starts a package's library and stops it again, to see that it would load.
+    pub fn try_out(&self, package: Package) -> Result<(), LoadError> {
+        self.trusted.check(package.signer(), &package.manifest().game_id)?;
+        Module::start(package, self.options.clone()).map(drop)
+    }
+
+    /// Makes `module` the only version that new matches use, even if it is an earlier one.
     pub fn offer(&self, module: &Module) {
-        self.games.lock().entry(module.game_id().into()).or_default().offered =
-            Some(module.clone());
+        self.set_offer(Offer::only(module.clone()));
+    }
+
+    /// Replaces what a game has on offer.
+    pub fn set_offer(&self, offer: Offer) {
+        let game = offer.stable.game_id().into();
+        self.games.lock().entry(game).or_default().offer = Some(offer.into());
     }
 
     /// Offers no version of `game`. Its running matches go on.
     pub fn withdraw(&self, game: &str) {
-        self.games.lock().get_mut(game).and_then(|versions| versions.offered.take());
+        self.games.lock().get_mut(game).and_then(|versions| versions.offer.take());
     }
 
-    /// The version of `game` that is on offer.
+    /// All that `game` has on offer.
+    pub fn offer_of(&self, game: &str) -> Option<Arc<Offer>> {
+        self.games.lock().get(game)?.offer.clone()
+    }
+
+    /// The stable version of `game`.
     pub fn offered(&self, game: &str) -> Option<Module> {
-        self.games.lock().get(game)?.offered.clone()
+        Some(self.offer_of(game)?.stable.clone())
     }
 
     /// A version, if it is loaded.
@@ -179,8 +198,10 @@ impl Module {
         Ok(Module(Arc::new(Loaded {
             idle: Mutex::new(vec![worker]),
             launcher,
-            package,
+            package: package.into(),
             description,
+            rooms: 0.into(),
+            faults: 0.into(),
         })))
     }
 
@@ -213,6 +234,30 @@ impl Module {
     pub fn ai_fallback(&self) -> Option<Duration> {
         let seconds = self.manifest().ai_fallback_seconds.filter(|_| self.has_ai());
         seconds.map(|seconds| Duration::from_secs(seconds.into()))
+    }
+
+    /// How many rooms it has run since it was loaded.
+    pub fn rooms(&self) -> u64 {
+        self.0.rooms.load(Relaxed)
+    }
+
+    /// How many of those it has ended by a panic, a crash, a loop or passing a limit.
+    pub fn faults(&self) -> u64 {
+        self.0.faults.load(Relaxed)
+    }
+
+    pub(crate) fn count_room(&self) {
+        self.0.rooms.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn count_fault(&self) {
+        self.0.faults.fetch_add(1, Relaxed);
+    }
+
+    /// Its package, with no hold on the version.
+    #[cfg(feature = "server")]
+    pub(crate) fn shared_package(&self) -> Arc<Package> {
+        self.0.package.clone()
     }
 
     /// Whether the AI takes over from an absent player.

@@ -57,6 +57,7 @@ mod context;
 pub mod delta;
 #[doc(hidden)]
 pub mod export;
+pub mod files;
 mod game;
 pub mod lobby;
 pub mod module;

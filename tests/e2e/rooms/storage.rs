@@ -64,7 +64,13 @@ fn finished(id: &str, ended_at_ms: u64, saves: &[(&str, u64, &str, u32)]) -> Fin
         values: saved(0, &[(key, value)]).values.into_iter().filter(|_| !key.is_empty()).collect(),
     };
     let last_chapter = Chapter { match_id: id.into(), number: 0, bytes: vec![1, 2, 3] };
-    FinishedMatch { deliver: false, result, saves: saves.iter().map(save).collect(), last_chapter }
+    FinishedMatch {
+        deliver: false,
+        first_version: result.version,
+        result,
+        saves: saves.iter().map(save).collect(),
+        last_chapter,
+    }
 }
 
 fn saved(revision: u64, values: &[(&str, u32)]) -> Saved {

@@ -7,14 +7,7 @@ use serde_json::{Value, json};
 
 use super::hosting::write_certificate;
 use super::rig::{ADMIN_TOKEN, Player, Site, eventually, tally_with};
-use crate::support::cli::{Output, public_key, text};
-
-/// Runs a command that manages the site's server.
-fn manage(site: &Site, args: &[&str], succeeds: bool) -> Output {
-    let mut command = site.cli.command();
-    command.args(args).args(["--server", &site.url()]).env("XWORLD_ADMIN_TOKEN", ADMIN_TOKEN);
-    Output::of(&mut command, succeeds)
-}
+use crate::support::cli::{public_key, text};
 
 #[test]
 fn run_prints_its_url_first_and_keeps_a_private_token_that_commands_find() {
@@ -25,7 +18,7 @@ fn run_prints_its_url_first_and_keeps_a_private_token_that_commands_find() {
     let mode = |path| site.cli.path(path).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode("data"), mode("data/admin.token")), (0o700, 0o600));
     let status = site.cli.ok(["status", "--server", &server.url]).stdout;
-    assert_eq!(status, "players  0\nmatches  0\n\ngame  stable  loaded\n");
+    assert_eq!(status, "players  0\nmatches  0\n\ngame  stable  canary  loaded\n");
     eventually("it says what to do next", || server.log().contains("`xworld publish`"));
 }
 
@@ -64,14 +57,14 @@ fn status_has_the_fixed_fields() {
     site.publish(tally_with(2, |_| {}).path());
     site.await_offer("tally", 2);
     let status: Value =
-        serde_json::from_str(&manage(&site, &["status", "--json"], true).stdout).unwrap();
+        serde_json::from_str(&site.manage(&["status", "--json"], true).stdout).unwrap();
     assert_eq!((&status["sessions"], &status["rooms"]), (&json!(3), &json!(1)));
     let game = ["gameId", "stable", "canary", "loaded"].map(|field| status["games"][0].get(field));
     assert!(game.iter().all(Option::is_some));
     assert_eq!(json!(game), json!(["tally", 2, null, [1, 2]]));
     assert_eq!(
-        manage(&site, &["status"], true).stdout,
-        "players  3\nmatches  1\n\ngame   stable  loaded\ntally  2       1, 2\n"
+        site.manage(&["status"], true).stdout,
+        "players  3\nmatches  1\n\ngame   stable  canary  loaded\ntally  2       -       1, 2\n"
     );
 }
 
@@ -131,7 +124,7 @@ fn bots_play_over_tls_through_a_release_and_a_kill_and_report_the_fixed_fields()
 fn bots_say_what_is_wrong_and_run_no_untrusted_game() {
     let site = Site::with_tally();
     let _server = site.run();
-    let fails = |args: &[&str]| manage(&site, args, false).stderr;
+    let fails = |args: &[&str]| site.manage(args, false).stderr;
     assert_eq!(
         fails(&["bots", "chess"]),
         "error: the server does not offer `chess`\nhint: it offers tally\n"

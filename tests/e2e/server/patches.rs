@@ -71,12 +71,13 @@ fn a_live_patch_with_other_views_is_refused_and_changes_nothing() {
     assert!(!site.cli.path("games/tally/2").exists());
 
     // The server checks for itself, whatever the folder says.
-    site.cli.write("forced/tally/2.live", "");
-    crate::support::games::copy_folder(other_views.path(), &site.cli.path("forced/tally/2"));
-    for name in ["tally/2.live", "tally/2"] {
-        let [from, to] = ["forced", "games"].map(|folder| site.cli.path(folder).join(name));
-        std::fs::rename(from, to).unwrap();
-    }
+    let patch = serde_json::json!({
+        "atMs": 0, "version": 2, "action": "published", "digest": "", "signer": "", "live": true,
+    });
+    let ledger = serde_json::json!({ "format": 1, "history": [], "pending": patch });
+    site.cli.write("games/tally/releases.json", ledger.to_string());
+    crate::support::games::copy_folder(other_views.path(), &site.cli.path("forced"));
+    std::fs::rename(site.cli.path("forced"), site.cli.path("games/tally/2")).unwrap();
     eventually("the room is reported", || moved_and_stayed(&site) == Some((0, 1)));
     pair[0].play(tally::Input::Add(1));
     assert_eq!(pair[0].tally_where(|_| true).version, 1);

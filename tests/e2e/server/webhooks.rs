@@ -89,7 +89,7 @@ fn read_call(stream: &TcpStream) -> Option<(String, Value)> {
 
 /// Checks a value against a schema of the server's own description, and that it has nothing more.
 #[track_caller]
-fn assert_described(site: &Site, schema: &str, value: &Value) {
+pub fn assert_described(site: &Site, schema: &str, value: &Value) {
     fn fits(schemas: &Value, schema: &Value, value: &Value) -> bool {
         if let Some(name) = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next()) {
             return fits(schemas, &schemas[name], value);

@@ -72,9 +72,30 @@ impl Variant {
         self.sign();
     }
 
+    /// Writes these under `client/`, and signs it again.
+    pub fn with_assets(
+        self,
+        assets: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+    ) -> Self {
+        for (name, bytes) in assets {
+            fs::write(self.folder.join("client").join(name), bytes).unwrap();
+        }
+        self.sign();
+        self
+    }
+
     pub fn sign(&self) {
         sign_folder(&self.folder, &SigningKey::load(&*KEY).unwrap()).unwrap();
     }
+}
+
+/// Bytes that do not compress.
+pub fn noise(seed: u64, bytes: usize) -> Vec<u8> {
+    let (mut rng, mut noise) =
+        (xworld_shared::Rng::from_number(seed), vec![0; bytes.next_multiple_of(8)]);
+    noise.as_chunks_mut().0.iter_mut().for_each(|word| *word = rng.bits().to_le_bytes());
+    noise.truncate(bytes);
+    noise
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {

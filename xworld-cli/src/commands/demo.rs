@@ -6,14 +6,14 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 use xworld_host::package::{
-    self, Package, PublishError, PublishOptions, Published, SigningKey, Store, TrustedKeys,
+    self, Package, PublishOptions, Published, ReleaseError, SigningKey, Store, TrustedKeys,
 };
 
 use super::run;
 use crate::admin::DATA_DIR;
 use crate::config::serving::Serving;
 use crate::failure::{Result, cannot};
-use crate::project::{self, DIST_DIR, GAMES_DIR, Project};
+use crate::project::{self, DIST_DIR, GAMES_DIR, Project, Target};
 use crate::user::{self, KeyArgs};
 use crate::{bundle, report};
 
@@ -54,13 +54,13 @@ fn publish_if_changed(project: &Project, dist: &Path, store: &Store, key: &Signi
     let game = project.game_id();
     let mut version = store.versions(game)?.pop().unwrap_or(1);
     loop {
-        let folder = project.build(version, dist)?;
+        let folder = project.build(version, &[Target::own()], dist)?;
         package::sign_folder(&folder, key)?;
         let package = Package::verify(&folder, &TrustedKeys::from_iter([key.public_key()]))?;
         let verb = match store.publish(&package, PublishOptions::default()) {
-            Ok(Published::Added) => "Published",
+            Ok(Published::Added | Published::Restored) => "Published",
             Ok(Published::AlreadyThere) => "Unchanged",
-            Err(PublishError::VersionTaken { .. } | PublishError::Damaged { .. }) => {
+            Err(ReleaseError::VersionTaken { .. } | ReleaseError::Damaged { .. }) => {
                 version += 1;
                 continue;
             }

@@ -18,6 +18,7 @@ pub fn run(args: Args) -> Result {
     let public = user::public_key_path(&path);
     report::status("Created", format!("`{}`, which signs: keep it secret", path.display()));
     report::status("Created", format!("`{}`, for servers to `--trust`", public.display()));
+    report::status("Signer", xworld_host::package::PublicKey::load(&public)?);
     println!("{}", public.display());
     Ok(())
 }

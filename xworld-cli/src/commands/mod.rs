@@ -2,11 +2,14 @@
 
 pub mod bots;
 pub mod build;
+pub mod channels;
+pub mod clean;
 pub mod demo;
 pub mod keygen;
 pub mod new;
 pub mod pack;
 pub mod publish;
+pub mod releases;
 pub mod run;
 pub mod sign;
 pub mod status;

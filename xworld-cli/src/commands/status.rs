@@ -30,11 +30,12 @@ fn print(status: &Status) {
         println!("starting no matches, because {}", reason.escape_debug());
     }
     let width = status.games.iter().map(|game| game.game_id.len()).fold("game".len(), usize::max);
-    println!("\n{:width$}  stable  loaded", "game");
-    for GameStatus { game_id, stable, loaded, .. } in &status.games {
-        let stable = stable.map_or("-".into(), |version| version.to_string());
+    println!("\n{:width$}  stable  canary  loaded", "game");
+    for GameStatus { game_id, stable, canary, loaded, .. } in &status.games {
+        let [stable, canary] = [stable, canary]
+            .map(|version| version.map_or("-".into(), |version| version.to_string()));
         let loaded: Vec<String> = loaded.iter().map(u32::to_string).collect();
-        println!("{game_id:width$}  {stable:6}  {}", loaded.join(", "));
+        println!("{game_id:width$}  {stable:6}  {canary:6}  {}", loaded.join(", "));
     }
     for (game, patch) in
         status.games.iter().filter_map(|game| Some((&game.game_id, game.live_patch.as_ref()?)))

@@ -16,11 +16,12 @@ use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches};
 
 use crate::commands::run;
 use crate::failure::{Failure, Result};
+use crate::{admin, user};
 
 const USUAL_FILE: &str = "xworld.toml";
 const PREFIX: &str = "XWORLD_";
 const FILE_VARIABLE: &str = "XWORLD_CONFIG";
-const OTHER_VARIABLES: [&str; 2] = [FILE_VARIABLE, "XWORLD_ADMIN_TOKEN"];
+const OTHER_VARIABLES: [&str; 3] = [FILE_VARIABLE, admin::TOKEN_VARIABLE, user::KEY_VARIABLE];
 
 /// Values for a flag, and where they were found.
 struct Setting {
@@ -34,9 +35,11 @@ type Settings = BTreeMap<String, Setting>;
 /// Parses the command line, over the settings of the server that it is about.
 pub fn parse(cli: Command) -> Result<ArgMatches> {
     let given = cli.clone().get_matches();
-    let Some((name @ ("run" | "demo" | "status" | "bots" | "publish"), arguments)) =
-        given.subcommand()
-    else {
+    let is_about_a_server = |(name, _): &(&str, _)| {
+        let flags = cli.find_subcommand(name).into_iter().flat_map(Command::get_arguments);
+        flags.filter_map(Arg::get_long).any(|flag| ["listen", "data"].contains(&flag))
+    };
+    let Some((name, arguments)) = given.subcommand().filter(is_about_a_server) else {
         return Ok(given);
     };
     let run = cli.find_subcommand("run").expect("`run` is a command").clone();

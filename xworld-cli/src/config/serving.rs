@@ -9,7 +9,7 @@ use std::time::Duration;
 use xworld_host::WorkerOptions;
 use xworld_host::package::PublicKey;
 use xworld_host::server::{
-    Jwt, Limits, Listener, Network, Rate, ServerBuilder, Tls, Webhook, WebhookError,
+    Cdn, Jwt, Limits, Listener, Network, Rate, ServerBuilder, Tls, Webhook, WebhookError,
 };
 use xworld_host::storage::Retention;
 
@@ -35,6 +35,9 @@ pub struct Serving {
     pub prefix: String,
     #[command(flatten)]
     trust: TrustArgs,
+    /// Have clients fetch games' files from this base URL, a cache whose origin is this server
+    #[arg(long, value_name = "URL")]
+    cdn: Option<Cdn>,
     /// Serve over TLS, with this PEM certificate chain. It is read again when it changes
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -200,7 +203,7 @@ impl Serving {
             // The key that a later `xworld publish` will sign with.
             trusted.insert(KeyArgs::default().signing_key()?.public_key());
         }
-        builder = trusted.iter().copied().fold(builder, ServerBuilder::trust);
+        builder = self.cdn.iter().cloned().fold(builder.trusted(trusted), ServerBuilder::cdn);
         builder = self.trust_proxy.iter().copied().fold(builder, ServerBuilder::trust_proxy);
         builder = self.threads.into_iter().fold(builder, ServerBuilder::threads);
         builder = self.sign_in.jwt()?.into_iter().fold(builder, ServerBuilder::jwt);

@@ -10,6 +10,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use xworld_client::{Event, Fleet};
 use xworld_host::package::TrustedKeys;
+use xworld_host::server::GameStatus;
 use xworld_host::{Bots, Registry};
 use xworld_shared::Rng;
 
@@ -75,7 +76,7 @@ impl LoadTest {
         Ok(test)
     }
 
-    /// Makes `version` the one that bots queue for, and forgets those that none plays.
+    /// Loads a version's AI, and forgets those that no bot plays.
     fn learn(&mut self, version: u32) -> Result {
         if !self.brains.contains_key(&version) {
             let module = self.registry.open(self.admin.package(
@@ -83,8 +84,10 @@ impl LoadTest {
                 version,
                 self.registry.trusted(),
             )?)?;
-            self.brains
-                .retain(|known, _| self.players.iter().any(|player| player.version == *known));
+            self.brains.retain(|known, _| {
+                *known == self.plan.version
+                    || self.players.iter().any(|player| player.version == *known)
+            });
             self.brains.insert(
                 version,
                 Brain {
@@ -93,7 +96,6 @@ impl LoadTest {
                 },
             );
         }
-        self.plan.version = version;
         Ok(())
     }
 
@@ -128,7 +130,7 @@ impl LoadTest {
 
     fn add_player(&mut self) {
         let player = self.fleet.add(&format!("Bot {}", self.players.len() + 1), "");
-        self.players.push(Player::default());
+        self.players.push(Player::on(self.plan.version));
         self.agenda.push(Reverse((0, player, Task::Queue(None))));
     }
 
@@ -219,19 +221,19 @@ impl LoadTest {
         if let Some(version) = version
             && let Err(failure) = self.learn(version)
         {
-            let offered = self.admin.status().is_ok_and(|status| {
-                status
-                    .games
-                    .iter()
-                    .any(|game| game.game_id == self.plan.game && game.stable == Some(version))
-            });
-            if offered && self.learn(version).is_err() {
+            let is_offered = |game: &GameStatus| {
+                game.game_id == self.plan.game
+                    && [game.stable, game.canary].contains(&Some(version))
+            };
+            if self.admin.status().is_ok_and(|status| status.games.iter().any(is_offered))
+                && self.learn(version).is_err()
+            {
                 return Err(failure);
             }
         }
-        let Plan { game, version, .. } = &self.plan;
-        self.players[player].version = *version;
-        self.fleet.act(player, |session, _| session.queue(game, *version, "", ""));
+        let own = &mut self.players[player].version;
+        *own = version.filter(|version| self.brains.contains_key(version)).unwrap_or(*own);
+        self.fleet.act(player, |session, _| session.queue(&self.plan.game, *own, "", ""));
         Ok(())
     }
 

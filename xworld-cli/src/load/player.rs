@@ -29,7 +29,7 @@ pub struct Player {
 /// What a bot needs done for it.
 pub enum Need {
     Think,
-    /// Queue at that time, on this version or else the newest that is known.
+    /// Queue at that time, on this version or else its last.
     Queue {
         at_ms: f64,
         version: Option<u32>,
@@ -37,6 +37,10 @@ pub enum Need {
 }
 
 impl Player {
+    pub fn on(version: u32) -> Player {
+        Player { version, ..Player::default() }
+    }
+
     pub fn handle(
         &mut self,
         event: Event,

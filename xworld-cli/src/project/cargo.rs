@@ -1,16 +1,15 @@
 //! Asking cargo about a game's crate, and compiling it for the server and for players.
 
-use std::env::{self, consts::DLL_EXTENSION};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use xworld_host::package::HOST_TARGET;
 
+use super::target::{Target, ZIGBUILD};
 use crate::failure::{Failure, Result, cannot};
-use crate::report;
+use crate::{admin, report, user};
 
 /// Both sides are built with one profile, so that cargo compiles proc macros and build scripts once.
 /// It would compile them again if these differed, so players get LTO and stripping through flags.
@@ -19,22 +18,22 @@ const PROFILE: [&str; 5] =
 
 /// Whom a build is for.
 #[derive(Clone, Copy)]
-pub enum Side {
-    Server,
+pub enum Side<'a> {
+    Server(&'a Target),
     Players,
 }
 
-impl Side {
-    fn target(self) -> &'static str {
+impl<'a> Side<'a> {
+    fn target(self) -> &'a str {
         match self {
-            Side::Server => HOST_TARGET,
+            Side::Server(target) => &target.triple,
             Side::Players => "wasm32-unknown-unknown",
         }
     }
 
     fn extension(self) -> &'static str {
         match self {
-            Side::Server => DLL_EXTENSION,
+            Side::Server(target) => target.library_extension(),
             Side::Players => "wasm",
         }
     }
@@ -42,7 +41,7 @@ impl Side {
     /// Not flags, because build scripts read `OPT_LEVEL` and choose smaller tables by it.
     fn profile_settings(self) -> &'static [&'static str] {
         match self {
-            Side::Server => &[],
+            Side::Server(_) => &[],
             Side::Players => &["opt-level='z'", "codegen-units=1"],
         }
     }
@@ -50,14 +49,14 @@ impl Side {
     fn flags_for_every_crate(self) -> &'static [&'static str] {
         match self {
             // A panic must end one room, not the worker.
-            Side::Server => &["-Cpanic=unwind"],
+            Side::Server(_) => &["-Cpanic=unwind"],
             Side::Players => &["-Cembed-bitcode=yes", "-Cpanic=abort", "-Cstrip=symbols"],
         }
     }
 
     fn flags_for_the_game(self) -> &'static [&'static str] {
         match self {
-            Side::Server => &[],
+            Side::Server(_) => &[],
             Side::Players => &["-Clto=fat"],
         }
     }
@@ -90,11 +89,11 @@ struct Member {
     description: Option<String>,
     manifest_path: PathBuf,
     metadata: Value,
-    targets: Vec<Target>,
+    targets: Vec<CrateTarget>,
 }
 
 #[derive(Deserialize)]
-struct Target {
+struct CrateTarget {
     name: String,
     kind: Vec<String>,
 }
@@ -141,10 +140,14 @@ impl Crate {
     /// Returns the path of the library or the wasm. Cargo's progress and errors go to stderr.
     pub fn compile(&self, side: Side, version: u32) -> Result<PathBuf> {
         let profile = PROFILE.iter().chain(side.profile_settings());
-        let mut cargo = tool("cargo", &self.dir);
+        let (program, target) = match side {
+            Side::Server(target) if let Some(for_zig) = target.for_zig() => (ZIGBUILD, for_zig),
+            _ => ("cargo", side.target().into()),
+        };
+        let mut cargo = tool(program, &self.dir);
         cargo
             .args(["rustc", "--lib", "--crate-type=cdylib", "--profile=xworld"])
-            .args(["--target", side.target(), "--message-format=json-render-diagnostics"])
+            .args(["--target", &target, "--message-format=json-render-diagnostics"])
             .args(profile.map(|setting| format!("--config=profile.xworld.{setting}")))
             .env("XWORLD_GAME_VERSION", version.to_string());
 
@@ -172,7 +175,7 @@ pub fn add_target_if_missing(dir: &Path, side: Side) -> Result {
     let target = side.target();
     let libraries = stdout_of(
         tool("rustc", dir).args(["--print=target-libdir", "--target", target]),
-        "rustc cannot say where its libraries are",
+        &format!("rustc does not know the target `{target}`"),
     )?;
     let libraries = Path::new(libraries.trim_end());
     // Two rustups at once spoil each other's work, so builds take turns on the toolchain's folder.
@@ -222,6 +225,8 @@ fn cargo_home() -> Option<PathBuf> {
 fn tool(program: &str, dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir).stderr(Stdio::inherit());
+    // Every dependency's build script would see them.
+    command.env_remove(user::KEY_VARIABLE).env_remove(admin::TOKEN_VARIABLE);
     command
 }
 

@@ -3,16 +3,18 @@
 mod cargo;
 mod client;
 mod settings;
+mod target;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use xworld_host::package::{HOST_TARGET, MANIFEST, Manifest, SCHEMA, Store};
+use xworld_host::package::{MANIFEST, Manifest, SCHEMA, Store};
 
 use self::cargo::{Crate, Side};
 use self::client::Client;
 use self::settings::Settings;
 pub use self::settings::title_of;
+pub use self::target::{Target, TargetArgs};
 use crate::failure::{Failure, Result, cannot};
 use crate::report;
 
@@ -42,19 +44,29 @@ impl Project {
     /// Writes `<out>/<gameId>/<version>/`, yet to be listed and signed, and returns its path.
     ///
     /// A failed build leaves an earlier one as it was.
-    pub fn build(&self, version: u32, out: &Path) -> Result<PathBuf> {
+    pub fn build(&self, version: u32, targets: &[Target], out: &Path) -> Result<PathBuf> {
         let (game, builds) = (self.game_id(), Store::new(out));
         let folder = builds.path(game, version);
         check_replaceable(&builds, game, &folder)?;
         let client = Client::find(&self.dir)?;
+        targets.iter().try_for_each(Target::check_tools)?;
 
         // Cargo's own lock ends before we have read what it built.
         let _turn = lock(&self.krate.target_dir.join("xworld.lock"), "another `xworld build`")?;
-        cargo::add_target_if_missing(&self.dir, Side::Players)?;
+        for side in targets.iter().map(Side::Server).chain([Side::Players]) {
+            cargo::add_target_if_missing(&self.dir, side)?;
+        }
         report::status("Building", format!("{game} version {version} for the server"));
-        let library_path = self.krate.compile(Side::Server, version)?;
-        let library = fs::read(&library_path).map_err(cannot("read", &library_path))?;
-        let description = xworld_host::describe(&library, Manifest::ENTRY)
+        let compile = |target| {
+            let path = self.krate.compile(Side::Server(target), version)?;
+            let bytes = fs::read(&path).map_err(cannot("read", &path))?;
+            Ok::<_, Failure>((path, bytes))
+        };
+        // The game can describe itself only on this machine.
+        let own = Target::own();
+        let own = targets.iter().find(|target| target.triple == own.triple).unwrap_or(&own);
+        let own_library = compile(own)?;
+        let description = xworld_host::describe(&own_library.1, Manifest::ENTRY)
             .map_err(|error| Failure::from(error).context(format!("`{game}` does not load")))?;
         let mut manifest = self.settings.manifest(version, description.ai)?;
         manifest.server_assembly = self.krate.library_name.clone();
@@ -67,8 +79,19 @@ impl Project {
         fs::create_dir_all(&game_dir).map_err(cannot("create", &game_dir))?;
         let scratch = tempfile::tempdir_in(&game_dir).map_err(cannot("write in", &game_dir))?;
         let staged = scratch.path().join("package");
-        let library_name = library_path.file_name().expect("cargo names a file");
-        write_file(&staged.join("server").join(HOST_TARGET).join(library_name), &library)?;
+        for target in targets {
+            let (path, library) = if target == own {
+                own_library.clone()
+            } else {
+                report::status(
+                    "Building",
+                    format!("{game} version {version} for {}", target.triple),
+                );
+                compile(target)?
+            };
+            let name = path.file_name().expect("cargo names a file");
+            write_file(&staged.join("server").join(&target.triple).join(name), &library)?;
+        }
         write_file(&staged.join(&manifest.client_wasm), &wasm)?;
         write_file(&staged.join(MANIFEST), manifest.to_json().as_bytes())?;
         write_file(&staged.join(SCHEMA), &serde_json::to_vec(&description.protocol)?)?;
@@ -78,7 +101,7 @@ impl Project {
         }
         fs::rename(&staged, &folder).map_err(cannot("create", &folder))?;
 
-        let [library, wasm] = [library, wasm].map(|bytes| report::size(bytes.len() as u64));
+        let [library, wasm] = [own_library.1, wasm].map(|bytes| report::size(bytes.len() as u64));
         report::status("Built", format!("`{}` (library {library}, wasm {wasm})", folder.display()));
         Ok(folder)
     }

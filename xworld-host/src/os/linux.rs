@@ -155,7 +155,6 @@ pub fn explain_exit(status: ExitStatus) -> (bool, String) {
 }
 
 /// The bytes that can still be written on the disk that holds `file`.
-#[cfg(feature = "server")]
 pub fn free_bytes(file: &File) -> io::Result<u64> {
     let disk = rustix::fs::fstatvfs(file.as_fd())?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))

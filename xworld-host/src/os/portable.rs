@@ -131,7 +131,6 @@ pub fn explain_exit(status: ExitStatus) -> (bool, String) {
 }
 
 /// std cannot tell, so here a full disk shows only when a write fails.
-#[cfg(feature = "server")]
 pub fn free_bytes(_: &File) -> io::Result<u64> {
     Ok(u64::MAX)
 }

@@ -1,19 +1,25 @@
 //! Packages as zip files.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use zip::result::ZipError;
+use sha2::{Digest, Sha256};
+use zip::unstable::read::ZipIterable;
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, System, ZipArchive, ZipWriter};
 
 use super::disk::staged_file;
-use super::file_list::{check_count, check_path};
 use super::listing::{Listing, SignedList};
+use super::signing::is_file_managers;
 use super::source::{Consume, Container, Contents, Folder, Source};
-use super::{FILE_LIST, Manifest, PackageError, SIGNATURE};
+use super::{FILE_LIST, FileEntry, MAX_FILES, Manifest, PackageError, SIGNATURE, hashing};
+
+/// Room for the folders, and for what Finder adds beside each file and folder.
+const MAX_ENTRIES: usize = 4 * MAX_FILES;
+const MAX_DIRECTORY_BYTES: usize = 32 << 20;
 
 /// Writes a signed folder as a zip, with `game.json` at its root. It appears whole or not at all.
 ///
@@ -53,49 +59,152 @@ pub fn pack_folder(folder: impl AsRef<Path>, out: impl AsRef<Path>) -> Result<()
 pub(super) struct Archive {
     path: PathBuf,
     zip: ZipArchive<SharedFile>,
+    /// By their paths in the package.
+    files: BTreeMap<String, Stored>,
+}
+
+#[derive(Clone, Copy)]
+struct Stored {
+    index: usize,
+    size: u64,
 }
 
 impl Archive {
     pub fn new(path: &Path) -> Result<Self, PackageError> {
         let file = File::open(path).map_err(PackageError::io("read", path))?;
-        let reader = SharedFile { file: Arc::new(Mutex::new(file)), position: 0 };
-        let zip = ZipArchive::new(reader).map_err(|error| bad_zip(path, error))?;
+        let reader = SharedFile { file: Arc::new(Mutex::new(file)), position: 0, allowance: None };
+        // Opening a zip reads its whole directory into memory, so that is bounded first.
+        let count = ZipIterable::try_new(reader.clone(), Default::default());
+        if count.map_err(|error| bad_zip(path, error))?.len() > MAX_ENTRIES {
+            let (what, limit) = ("the zip".into(), MAX_ENTRIES as u64);
+            return Err(PackageError::OverLimit { what, limit, unit: "entries" });
+        }
+        let zip = ZipArchive::new(SharedFile { allowance: Some(MAX_DIRECTORY_BYTES), ..reader });
+        let zip = zip.map_err(|error| bad_zip(path, error))?.clone();
         if zip.has_duplicate_names() {
             return Err(bad_zip(path, "two of its entries have the same name"));
         }
-        Ok(Self { path: path.into(), zip })
+        let files = without_enclosing_folders(path, list_files(path, &zip)?)?;
+        Ok(Self { path: path.into(), zip, files })
+    }
+
+    fn open_stored(&self, stored: Stored, consume: Consume) -> Result<(), PackageError> {
+        let mut zip = self.zip.clone();
+        consume(&mut zip.by_index(stored.index).map_err(|error| bad_zip(&self.path, error))?)
+    }
+
+    fn hash(&self, path: &str) -> Result<[u8; 32], PackageError> {
+        let (stored, mut sha256) = (self.files[path], Sha256::new());
+        self.open_stored(stored, &mut |reader| {
+            let update = |chunk: &[u8]| {
+                sha256.update(chunk);
+                Ok(())
+            };
+            hashing::stream(reader.take(stored.size), path, update).map(drop)
+        })?;
+        Ok(sha256.finalize().into())
     }
 }
 
-impl Container for Archive {
-    /// Also refuses names that would escape if someone unpacked the zip.
-    fn contents(&self) -> Result<Contents, PackageError> {
-        let mut contents = Contents::new();
-        for index in 0..self.zip.len() {
-            let entry = self.zip.by_index_data(index).map_err(|e| bad_zip(&self.path, e))?;
-            let path = String::from_utf8_lossy(entry.name_raw()).into_owned();
-            if entry.is_symlink() {
-                return Err(PackageError::NotAPlainFile { path });
-            }
-            if let Some(folder) = path.strip_suffix('/') {
-                check_path(folder)?;
-            } else if path != FILE_LIST && path != SIGNATURE {
-                check_path(&path)?;
-                contents.insert(path, entry.size());
-                check_count(contents.len())?;
+/// Also refuses links, and names that would escape if someone unpacked the zip.
+fn list_files(
+    path: &Path,
+    zip: &ZipArchive<SharedFile>,
+) -> Result<BTreeMap<String, Stored>, PackageError> {
+    let mut files = BTreeMap::new();
+    for index in 0..zip.len() {
+        let entry = zip.by_index_data(index).map_err(|error| bad_zip(path, error))?;
+        let name = match str::from_utf8(entry.name_raw()) {
+            Ok(name) => name.into(),
+            Err(_) => entry.name().map_err(|error| bad_zip(path, error))?,
+        };
+        let name = name.replace('\\', "/");
+        let name = name.trim_start_matches("./");
+        if name.starts_with('/') || name.split('/').any(|part| part == ".." || part.ends_with(':'))
+        {
+            return Err(PackageError::BadPath {
+                path: name.into(),
+                reason: "it leaves the package",
+            });
+        }
+        if entry.is_symlink() {
+            return Err(PackageError::NotAPlainFile { path: name.into() });
+        }
+        if !entry.is_dir()
+            && files.insert(name.into(), Stored { index, size: entry.size() }).is_some()
+        {
+            return Err(bad_zip(
+                path,
+                format!("two of its entries are both `{}`", name.escape_debug()),
+            ));
+        }
+    }
+    Ok(files)
+}
+
+/// The package is the folder that has `files.txt`, however deep that was when it was zipped.
+fn without_enclosing_folders(
+    path: &Path,
+    files: BTreeMap<String, Stored>,
+) -> Result<BTreeMap<String, Stored>, PackageError> {
+    let roots = files.keys().filter_map(|name| name.strip_suffix(FILE_LIST));
+    let roots = roots.filter(|root| root.is_empty() || root.ends_with('/'));
+    let root = roots.min_by_key(|root| root.matches('/').count()).unwrap_or_default().to_owned();
+    let mut inside = BTreeMap::new();
+    for (name, stored) in files {
+        match name.strip_prefix(&root) {
+            Some(name) => drop(inside.insert(name.to_owned(), stored)),
+            None if is_file_managers(&name) => {}
+            None => {
+                let (name, root) = (name.escape_debug(), root.escape_debug());
+                return Err(bad_zip(path, format!("`{name}` is outside the package, `{root}`")));
             }
         }
-        Ok(contents)
+    }
+    Ok(inside)
+}
+
+impl Container for Archive {
+    fn contents(&self) -> Result<Contents, PackageError> {
+        let listed =
+            self.files.iter().filter(|(path, _)| ![FILE_LIST, SIGNATURE].contains(&&***path));
+        Ok(listed.map(|(path, stored)| (path.clone(), stored.size)).collect())
+    }
+
+    /// Windows writes names in its local code page, and macOS takes accents apart. No encoding needs
+    /// guessing, since the signed hashes say which file is which.
+    fn mend_names(&mut self, listed: &[FileEntry]) -> Result<(), PackageError> {
+        let is_listed =
+            |path: &String| listed.binary_search_by(|entry| entry.path.cmp(path)).is_ok();
+        let is_stray =
+            |path: &&String| !path.is_ascii() && !is_listed(path) && !is_file_managers(path);
+        let strays = Vec::from_iter(self.files.keys().filter(is_stray).cloned());
+        let mut lost = HashMap::<_, Vec<_>>::new();
+        let mut allowance = 0;
+        for entry in listed
+            .iter()
+            .filter(|entry| !entry.path.is_ascii() && !self.files.contains_key(&entry.path))
+        {
+            lost.entry(entry.sha256).or_default().push(entry.path.clone());
+            allowance += entry.size;
+        }
+        for stray in strays {
+            let Some(left) = allowance.checked_sub(self.files[&stray].size) else { break };
+            allowance = left;
+            if let Some(path) = lost.get_mut(&self.hash(&stray)?).and_then(Vec::pop) {
+                let stored = self.files.remove(&stray);
+                self.files.extend(stored.map(|stored| (path, stored)));
+            }
+        }
+        Ok(())
     }
 }
 
 impl Source for Archive {
     fn open(&self, path: &str, consume: Consume) -> Result<(), PackageError> {
-        match self.zip.clone().get_by_raw_name(path.as_bytes()) {
-            Ok(mut entry) => consume(&mut entry),
-            Err(ZipError::FileNotFound) => Err(PackageError::Missing { path: path.into() }),
-            Err(error) => Err(bad_zip(&self.path, error)),
-        }
+        let stored =
+            self.files.get(path).ok_or_else(|| PackageError::Missing { path: path.into() })?;
+        self.open_stored(*stored, consume)
     }
 }
 
@@ -104,10 +213,17 @@ fn bad_zip(path: &Path, reason: impl ToString) -> PackageError {
 }
 
 /// A file whose clones each keep their own position.
-#[derive(Clone)]
 struct SharedFile {
     file: Arc<Mutex<File>>,
     position: u64,
+    /// How much more may be read. A clone has no limit.
+    allowance: Option<usize>,
+}
+
+impl Clone for SharedFile {
+    fn clone(&self) -> Self {
+        Self { file: self.file.clone(), position: self.position, allowance: None }
+    }
 }
 
 impl SharedFile {
@@ -122,6 +238,10 @@ impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.at_position(|file| file.read(buffer))?;
         self.position += count as u64;
+        if let Some(left) = &mut self.allowance {
+            let too_long = || io::Error::other("its directory is over the limit of 32 MiB");
+            *left = left.checked_sub(count).ok_or_else(too_long)?;
+        }
         Ok(count)
     }
 }

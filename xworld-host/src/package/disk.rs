@@ -1,6 +1,6 @@
 //! Writing files so that a reader or a crash never finds half of one.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -22,26 +22,26 @@ pub(super) fn staged_file(destination: &Path, unix_mode: u32) -> io::Result<Name
 
 /// Replaces the file at `path` in one step.
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> Result<(), PackageError> {
-    let write = || -> io::Result<()> {
-        let mut file = staged_file(path, 0o666)?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().map_err(PackageError::io("write", path))
+    replace_with(path, path, |file| file.write_all(bytes).map_err(PackageError::io("write", path)))
 }
 
-/// Creates a file and its folders, lets `fill` write it, and waits until it is on the disk.
-pub(super) fn write_synced(
+/// Lets `fill` write a file `beside` some other, and once that is on the disk, renames it to `path`.
+pub(super) fn replace_with(
     path: &Path,
+    beside: &Path,
     fill: impl FnOnce(&mut File) -> Result<(), PackageError>,
 ) -> Result<(), PackageError> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).map_err(PackageError::io("create", folder))?;
+    let mut file = staged_file(beside, 0o666).map_err(PackageError::io("write", path))?;
+    fill(file.as_file_mut())?;
+    let synced = file.as_file().sync_all();
+    synced.and_then(|()| Ok(file.persist(path).map(drop)?)).map_err(PackageError::io("write", path))
+}
+
+pub(super) fn allow_absent(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
     }
-    let mut file = File::create(path).map_err(PackageError::io("create", path))?;
-    fill(&mut file)?;
-    file.sync_all().map_err(PackageError::io("write", path))
 }
 
 /// Waits until the names in a folder are on the disk. Windows has no such call for folders.

@@ -33,6 +33,9 @@ pub enum PackageError {
          another key made it, or `files.txt` has changed since"
     )]
     Untrusted { trusted: usize },
+    /// The signer is trusted, but only for other games.
+    #[error("the key {signer} is not trusted for `{game}`, only for other games")]
+    KeyNotForGame { game: String, signer: String },
     /// `files.txt` breaks its format.
     #[error("`files.txt`, line {line}: {reason}")]
     MalformedFileList { line: usize, reason: &'static str },
@@ -77,7 +80,7 @@ pub enum PackageError {
     AbiMismatch { game: String, built: u32, host: u32 },
     /// Nothing under `server/` can run here. `available` holds the triples that have the library.
     #[error(
-        "`{game}` has no server library `{assembly}` for this machine ({target}); it has one for: {}",
+        "`{game}` has no server library `{assembly}` for {target}; it has one for: {}",
         if available.is_empty() { "none".to_owned() } else { available.join(", ") }
     )]
     NoLibrary { game: String, assembly: String, target: &'static str, available: Vec<String> },

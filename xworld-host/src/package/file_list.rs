@@ -5,6 +5,8 @@
 use std::collections::HashMap;
 use std::fmt::{self, Write};
 
+use xworld_shared::files::{FileEntry, HEADER};
+
 use super::{FILE_LIST, PackageError, SIGNATURE};
 
 /// The most files that a package may list.
@@ -13,23 +15,6 @@ pub const MAX_FILES: usize = 20_000;
 pub const MAX_PACKAGE_BYTES: u64 = 8 << 30;
 /// The longest path in a package, in bytes of UTF-8.
 pub const MAX_PATH_BYTES: usize = 255;
-/// Room for `MAX_FILES` of the longest lines.
-pub(super) const MAX_FILE_LIST_BYTES: u64 = 8 << 20;
-
-const HEADER: &str = "xworld-files 1";
-
-/// One line of `files.txt`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FileEntry {
-    /// From the package's root, with forward slashes.
-    pub path: String,
-    /// In bytes.
-    pub size: u64,
-    /// Tells a client what changed. Trust never rests on it.
-    pub md5: [u8; 16],
-    /// What the file's bytes are checked against.
-    pub sha256: [u8; 32],
-}
 
 /// Spells out entries that are sorted by path.
 pub(super) fn render(entries: &[FileEntry]) -> String {
@@ -54,7 +39,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<FileEntry>, PackageError> {
             }
             continue;
         }
-        let entry = parse_line(line).map_err(malformed)?;
+        let entry = FileEntry::parse(line).map_err(malformed)?;
         check_path(&entry.path)?;
         if entries.last().is_some_and(|previous| previous.path >= entry.path) {
             return Err(malformed("paths must be sorted by their bytes, each listed once"));
@@ -64,40 +49,6 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<FileEntry>, PackageError> {
     }
     check_together(entries.iter().map(|entry| (entry.path.as_str(), entry.size)))?;
     Ok(entries)
-}
-
-fn parse_line(line: &str) -> Result<FileEntry, &'static str> {
-    let fields: Vec<&str> = line.splitn(4, '\t').collect();
-    let [md5, size, sha256, path] = fields[..] else {
-        return Err("expected md5, size, SHA-256 and path, with a tab between each");
-    };
-    Ok(FileEntry {
-        path: path.to_owned(),
-        size: parse_decimal(size).ok_or("the size is not a plain decimal number")?,
-        md5: parse_hex(md5).ok_or("the md5 is not 32 lower-case hex digits")?,
-        sha256: parse_hex(sha256).ok_or("the SHA-256 is not 64 lower-case hex digits")?,
-    })
-}
-
-/// Refuses `+1` and `01`, which `str::parse` accepts.
-pub(super) fn parse_decimal(text: &str) -> Option<u64> {
-    text.parse().ok().filter(|number: &u64| number.to_string() == text)
-}
-
-fn parse_hex<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let digit = |byte: u8| match byte {
-        b'0'..=b'9' => Some(byte - b'0'),
-        b'a'..=b'f' => Some(byte - b'a' + 10),
-        _ => None,
-    };
-    if text.len() != 2 * N {
-        return None;
-    }
-    let mut bytes = [0; N];
-    for (byte, pair) in bytes.iter_mut().zip(text.as_bytes().chunks(2)) {
-        *byte = digit(pair[0])? << 4 | digit(pair[1])?;
-    }
-    Some(bytes)
 }
 
 /// Accepts only paths that name a file inside the package, and the same file on every system.

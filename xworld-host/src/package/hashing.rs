@@ -40,11 +40,17 @@ pub(super) fn map_files<F: Sync, T: Send>(
     work: impl Fn(&F) -> Result<T, PackageError> + Sync,
 ) -> Result<Vec<T>, PackageError> {
     let worthwhile = (total_bytes / BYTES_PER_THREAD).min(files.len().min(MAX_THREADS) as u64);
-    if worthwhile < 2 {
-        return files.iter().map(work).collect();
-    }
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(worthwhile as usize);
+    let cores = || thread::available_parallelism().map_or(1, usize::from);
+    map_on(if worthwhile < 2 { 1 } else { cores().min(worthwhile as usize) }, files, work)
+}
 
+/// The same on up to `threads`, for work that mostly waits.
+pub(super) fn map_on<F: Sync, T: Send, E: Send>(
+    threads: usize,
+    files: &[F],
+    work: impl Fn(&F) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    let threads = threads.min(files.len());
     let next = AtomicUsize::new(0);
     let take_turns = || {
         let mut results = Vec::new();

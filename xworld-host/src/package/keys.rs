@@ -10,6 +10,7 @@ use ed25519_dalek::pkcs8::{
 };
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 
+use super::PackageError;
 use super::disk::staged_file;
 use super::file_list::Hex;
 
@@ -91,6 +92,11 @@ impl PublicKey {
         write_new(path.as_ref(), &self.to_pem(), 0o644)
     }
 
+    /// Reads what it displays as.
+    pub fn from_hex(hex: &str) -> Option<Self> {
+        VerifyingKey::from_bytes(&xworld_shared::files::parse_hex(hex)?).ok().map(Self)
+    }
+
     /// The raw key, as WebCrypto imports it.
     pub fn to_bytes(&self) -> [u8; 32] {
         self.0.to_bytes()
@@ -115,24 +121,55 @@ impl fmt::Debug for PublicKey {
 
 /// The keys whose packages are accepted. The default trusts nobody.
 #[derive(Clone, Debug, Default)]
-pub struct TrustedKeys(Vec<PublicKey>);
+pub struct TrustedKeys {
+    keys: Vec<PublicKey>,
+    /// A key, and the one game that it is trusted for or else `None` for all.
+    grants: Vec<(PublicKey, Option<String>)>,
+}
 
 impl TrustedKeys {
-    /// Trusts one more key.
+    /// Trusts one more key, for every game.
     pub fn insert(&mut self, key: PublicKey) {
-        if !self.0.contains(&key) {
-            self.0.push(key);
+        self.grant(key, None);
+    }
+
+    /// Trusts a key for one more game.
+    pub fn insert_for(&mut self, key: PublicKey, game: &str) {
+        self.grant(key, Some(game.into()));
+    }
+
+    fn grant(&mut self, key: PublicKey, game: Option<String>) {
+        if !self.keys.contains(&key) {
+            self.keys.push(key);
+        }
+        self.grants.push((key, game));
+    }
+
+    /// Whether `key` may sign `game`.
+    pub fn allows(&self, key: PublicKey, game: &str) -> bool {
+        self.grants
+            .iter()
+            .any(|(own, only)| *own == key && only.as_ref().is_none_or(|only| only == game))
+    }
+
+    pub(crate) fn check(&self, signer: PublicKey, game: &str) -> Result<(), PackageError> {
+        if self.allows(signer, game) {
+            Ok(())
+        } else if self.keys.contains(&signer) {
+            Err(PackageError::KeyNotForGame { game: game.into(), signer: signer.to_string() })
+        } else {
+            Err(PackageError::Untrusted { trusted: self.keys.len() })
         }
     }
 
-    /// The keys, in the order they were added.
+    /// The keys, whatever they are trusted for, in the order they were added.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &PublicKey> {
-        self.0.iter()
+        self.keys.iter()
     }
 
     /// Whether every package would be refused.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.keys.is_empty()
     }
 
     /// The trusted key that made this signature, if one did.

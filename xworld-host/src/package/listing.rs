@@ -4,8 +4,10 @@ use std::io::Read;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
+use xworld_shared::files::MAX_LIST_BYTES;
 
-use super::file_list::{self, MAX_FILE_LIST_BYTES};
+use super::file_list;
+use super::signing::is_file_managers;
 use super::source::{Container, Source};
 use super::{FILE_LIST, FileEntry, PackageError, PublicKey, SIGNATURE, TrustedKeys, hashing};
 
@@ -13,7 +15,7 @@ use super::{FILE_LIST, FileEntry, PackageError, PublicKey, SIGNATURE, TrustedKey
 pub(super) struct Listing {
     pub signed: SignedList,
     pub entries: Vec<FileEntry>,
-    source: Box<dyn Source>,
+    pub source: Box<dyn Source>,
 }
 
 impl Listing {
@@ -24,10 +26,15 @@ impl Listing {
     /// Also compares names and sizes, which refuses most damage without reading any file.
     pub fn of_container(
         signed: SignedList,
-        container: impl Container + 'static,
+        mut container: impl Container + 'static,
     ) -> Result<Self, PackageError> {
-        let contents = container.contents()?;
-        let listing = Self::new(signed, container)?;
+        let entries = file_list::parse(&signed.bytes)?;
+        container.mend_names(&entries)?;
+        let mut contents = container.contents()?;
+        let listing = Self { signed, entries, source: Box::new(container) };
+        // What is not listed is never loaded or served.
+        contents.retain(|path, _| !is_file_managers(path) || listing.entry(path).is_ok());
+        file_list::check_together(contents.iter().map(|(path, size)| (path.as_str(), *size)))?;
         for FileEntry { path, size, .. } in &listing.entries {
             match contents.get(path) {
                 None => return Err(PackageError::Missing { path: path.clone() }),
@@ -61,23 +68,30 @@ impl Listing {
         entry: &FileEntry,
         mut sink: impl FnMut(&[u8]) -> Result<(), PackageError>,
     ) -> Result<(), PackageError> {
-        self.source.open(&entry.path, &mut |reader| {
-            let mut sha256 = Sha256::new();
-            // One byte past the signed size shows that a file grew, and stops a zip bomb.
-            let size = hashing::stream(reader.take(entry.size + 1), &entry.path, |chunk| {
-                sha256.update(chunk);
-                sink(chunk)
-            })?;
-            if size != entry.size || sha256.finalize()[..] != entry.sha256 {
-                return Err(PackageError::Changed { path: entry.path.clone() });
-            }
-            Ok(())
-        })
+        self.source.open(&entry.path, &mut |reader| stream_checked(entry, reader, &mut sink))
     }
 }
 
+/// Hands what `reader` has to `sink`, and then fails unless that was the listed file.
+pub(super) fn stream_checked(
+    entry: &FileEntry,
+    reader: impl Read,
+    mut sink: impl FnMut(&[u8]) -> Result<(), PackageError>,
+) -> Result<(), PackageError> {
+    let mut sha256 = Sha256::new();
+    // One byte past the signed size shows that a file grew, and stops a zip bomb.
+    let size = hashing::stream(reader.take(entry.size + 1), &entry.path, |chunk| {
+        sha256.update(chunk);
+        sink(chunk)
+    })?;
+    if size != entry.size || sha256.finalize()[..] != entry.sha256 {
+        return Err(PackageError::Changed { path: entry.path.clone() });
+    }
+    Ok(())
+}
+
 /// The bytes of `files.txt` and of its signature, neither of them checked yet.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct SignedList {
     pub bytes: Vec<u8>,
     pub signature: [u8; 64],
@@ -90,7 +104,7 @@ impl SignedList {
     }
 
     pub fn read(source: &impl Source, path: &Path) -> Result<Self, PackageError> {
-        let Some(bytes) = source.read_bounded(FILE_LIST, MAX_FILE_LIST_BYTES)? else {
+        let Some(bytes) = source.read_bounded(FILE_LIST, MAX_LIST_BYTES)? else {
             return Err(PackageError::NotAPackage { path: path.into(), missing: FILE_LIST });
         };
         match source.read_bounded(SIGNATURE, 64) {

@@ -45,13 +45,19 @@ mod verified;
 #[cfg(feature = "zip")]
 pub use archive::pack_folder;
 pub use error::PackageError;
-pub use file_list::{FileEntry, MAX_FILES, MAX_PACKAGE_BYTES, MAX_PATH_BYTES};
+pub use file_list::{MAX_FILES, MAX_PACKAGE_BYTES, MAX_PATH_BYTES};
 pub use keys::{KeyError, PublicKey, SigningKey, TrustedKeys};
 pub use manifest::{Manifest, ManifestError, WhenAbsent, is_game_id};
 pub use matching::{GameOption, Matching, Mode};
 pub use signing::{Signed, is_litter, sign_folder, write_file_list};
-pub use store::{PublishError, PublishOptions, Published, Store};
+#[cfg(feature = "server")]
+pub(crate) use store::Stamp;
+pub use store::{
+    Action, Audience, Canary, Change, Order, PublishOptions, Published, Release, ReleaseError,
+    Releases, Standing, Store, Transfer, Upload,
+};
 pub use verified::Package;
+pub use xworld_shared::files::FileEntry;
 
 /// The path of the manifest in a package.
 pub const MANIFEST: &str = "game.json";

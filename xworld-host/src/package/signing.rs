@@ -7,8 +7,9 @@ use std::path::Path;
 
 use md5::Md5;
 use sha2::{Digest, Sha256};
+use xworld_shared::files::MAX_LIST_BYTES;
 
-use super::file_list::{self, MAX_FILE_LIST_BYTES};
+use super::file_list;
 use super::source::{Container, Folder, Source};
 use super::{FILE_LIST, FileEntry, Manifest, PackageError, SIGNATURE, SigningKey, disk, hashing};
 
@@ -36,7 +37,7 @@ pub fn sign_folder(folder: impl AsRef<Path>, key: &SigningKey) -> Result<Signed,
     let folder = Folder(folder.as_ref().into());
     let manifest = Manifest::read_unverified(&folder)?;
     let text = file_list::render(&list(&folder)?);
-    let changed = match folder.read_bounded(FILE_LIST, MAX_FILE_LIST_BYTES)? {
+    let changed = match folder.read_bounded(FILE_LIST, MAX_LIST_BYTES)? {
         Some(earlier) => changed_paths(&String::from_utf8_lossy(&earlier), &text),
         None => Vec::new(),
     };
@@ -48,14 +49,22 @@ pub fn sign_folder(folder: impl AsRef<Path>, key: &SigningKey) -> Result<Signed,
 /// Whether a file or folder must stay out of a package: it is hidden, a private key, or left
 /// behind by an editor or a file manager.
 pub fn is_litter(path: &Path) -> bool {
-    const NAMES: [&str; 4] = ["thumbs.db", "desktop.ini", "__macosx", "node_modules"];
     const ENDINGS: [&str; 8] = ["~", ".swp", ".swo", ".bak", ".orig", ".tmp", ".pem", ".key"];
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name.starts_with('.')
         || (name.starts_with('#') && name.ends_with('#'))
-        || NAMES.contains(&name.as_str())
+        || name == "node_modules"
+        || is_file_managers(&name)
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
         || (path.is_file() && starts_like_a_private_key(path))
+}
+
+/// Whether a path is, or is under, something that Finder or Explorer adds unasked.
+pub(super) fn is_file_managers(path: &str) -> bool {
+    const NAMES: [&str; 4] = [".ds_store", "thumbs.db", "desktop.ini", "__macosx"];
+    path.split('/').any(|name| {
+        name.starts_with("._") || NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))
+    })
 }
 
 /// A key can have any name. A file that can't be read fails later, when it is hashed or copied.
@@ -68,6 +77,7 @@ fn starts_like_a_private_key(path: &Path) -> bool {
 
 fn list(folder: &Folder) -> Result<Vec<FileEntry>, PackageError> {
     let contents = folder.contents()?;
+    file_list::check_count(contents.len())?;
     for path in contents.keys() {
         let mut parts = Path::new(path).ancestors().filter(|part| part.file_name().is_some());
         if parts.any(|part| is_litter(&folder.0.join(part))) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::file_list::check_count;
-use super::{FILE_LIST, PackageError, SIGNATURE};
+use super::{FILE_LIST, FileEntry, PackageError, SIGNATURE};
 
 /// The size of each file but the list and its signature, by path.
 pub(super) type Contents = BTreeMap<String, u64>;
@@ -20,6 +20,11 @@ pub(super) type Consume<'a> = &'a mut dyn FnMut(&mut dyn Read) -> Result<(), Pac
 pub(super) trait Source: Send + Sync {
     /// Opens a file for `consume`, or fails with [`PackageError::Missing`].
     fn open(&self, path: &str, consume: Consume) -> Result<(), PackageError>;
+
+    /// Where a file is on the disk, if it is a file of its own.
+    fn locate(&self, _path: &str) -> Option<PathBuf> {
+        None
+    }
 
     /// Reads a file whose size no signed list vouches for. `None` if it is not there.
     fn read_bounded(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, PackageError> {
@@ -43,6 +48,11 @@ pub(super) trait Source: Send + Sync {
 pub(super) trait Container: Source {
     /// Fails on a link or a special file.
     fn contents(&self) -> Result<Contents, PackageError>;
+
+    /// Gives listed files their names back, where the container has spelt them another way.
+    fn mend_names(&mut self, _listed: &[FileEntry]) -> Result<(), PackageError> {
+        Ok(())
+    }
 }
 
 /// A package's folder.
@@ -67,7 +77,8 @@ impl Container for Folder {
             }
             if path != FILE_LIST && path != SIGNATURE {
                 contents.insert(path, entry.metadata().map_err(unreadable)?.len());
-                check_count(contents.len())?;
+                // Room for what a file manager adds beside each.
+                check_count(contents.len() / 2)?;
             }
         }
         Ok(contents)
@@ -88,6 +99,10 @@ impl Folder {
 }
 
 impl Source for Folder {
+    fn locate(&self, path: &str) -> Option<PathBuf> {
+        Some(self.0.join(path))
+    }
+
     fn open(&self, path: &str, consume: Consume) -> Result<(), PackageError> {
         let file = self.0.join(path);
         // Looks before it opens, because opening a pipe would wait for ever.

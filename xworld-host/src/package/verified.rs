@@ -1,7 +1,8 @@
 //! A package whose signature has been checked.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fmt, fs, io};
 
 use sha2::{Digest, Sha256};
@@ -24,6 +25,8 @@ pub struct Package {
     digest: [u8; 32],
     signer: PublicKey,
     pub(super) listing: Listing,
+    /// The places of the listed files, in the order of their hashes.
+    by_hash: OnceLock<Vec<usize>>,
 }
 
 impl Package {
@@ -56,17 +59,39 @@ impl Package {
     ) -> Result<Self, PackageError> {
         let signed = SignedList::new(file_list, signature)?;
         let signer = signed.signer(trusted)?;
-        Self::new(Listing::new(signed, Fetched(fetch))?, signer)
+        Self::new(Listing::new(signed, Fetched(fetch))?, signer, trusted)
     }
 
-    fn new(listing: Listing, signer: PublicKey) -> Result<Self, PackageError> {
+    /// Checks a folder's signature, and each of its files only when that is read.
+    pub(super) fn open_folder(folder: &Path, trusted: &TrustedKeys) -> Result<Self, PackageError> {
+        let source = Folder(folder.into());
+        let signed = SignedList::read(&source, folder)?;
+        let signer = signed.signer(trusted)?;
+        Self::new(Listing::new(signed, source)?, signer, trusted)
+    }
+
+    /// The same package, with its files in `folder`.
+    pub(super) fn moved_to(&self, folder: &Path) -> Self {
+        let Listing { signed, entries, .. } = &self.listing;
+        let source = Box::new(Folder(folder.into()));
+        let listing = Listing { signed: signed.clone(), entries: entries.clone(), source };
+        Self { manifest: self.manifest.clone(), listing, by_hash: OnceLock::new(), ..*self }
+    }
+
+    fn new(
+        listing: Listing,
+        signer: PublicKey,
+        trusted: &TrustedKeys,
+    ) -> Result<Self, PackageError> {
         let entry = listing.entry(MANIFEST)?;
         if entry.size > MAX_MANIFEST_BYTES {
             let what = format!("`{MANIFEST}`");
             return Err(PackageError::OverLimit { what, limit: MAX_MANIFEST_BYTES, unit: "bytes" });
         }
         let manifest = Manifest::parse(&listing.read(entry)?).map_err(PackageError::Manifest)?;
-        Ok(Self { manifest, digest: Sha256::digest(&listing.signed.bytes).into(), signer, listing })
+        trusted.check(signer, &manifest.game_id)?;
+        let digest = Sha256::digest(&listing.signed.bytes).into();
+        Ok(Self { manifest, digest, signer, listing, by_hash: OnceLock::new() })
     }
 
     fn verify_source(
@@ -76,7 +101,7 @@ impl Package {
     ) -> Result<Self, PackageError> {
         let signed = SignedList::read(&source, path)?;
         let signer = signed.signer(trusted)?;
-        let package = Self::new(Listing::of_container(signed, source)?, signer)?;
+        let package = Self::new(Listing::of_container(signed, source)?, signer, trusted)?;
         let check = |entry: &FileEntry| package.listing.stream(entry, |_| Ok(()));
         hashing::map_files(package.files(), package.size(), check)?;
         Ok(package)
@@ -95,6 +120,18 @@ impl Package {
     /// The listed file that has this path.
     pub fn file(&self, path: &str) -> Option<&FileEntry> {
         self.listing.entry(path).ok()
+    }
+
+    /// The listed files that have this SHA-256.
+    pub fn files_with(&self, sha256: [u8; 32]) -> impl Iterator<Item = &FileEntry> {
+        let files = self.files();
+        let order = self.by_hash.get_or_init(|| {
+            let mut order = Vec::from_iter(0..files.len());
+            order.sort_by_key(|at| &files[*at].sha256);
+            order
+        });
+        let from = &order[order.partition_point(|at| files[*at].sha256 < sha256)..];
+        from.iter().map(move |at| &files[*at]).take_while(move |file| file.sha256 == sha256)
     }
 
     /// The bytes that the listed files add up to.
@@ -125,6 +162,30 @@ impl Package {
     /// Reads a listed file, and checks it against the list.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, PackageError> {
         self.listing.read(self.listing.entry(path)?)
+    }
+
+    /// `files.txt`, as if it listed itself.
+    #[cfg(feature = "server")]
+    pub(crate) fn list_entry(&self) -> FileEntry {
+        let size = self.file_list_bytes().len() as u64;
+        FileEntry { path: FILE_LIST.into(), size, md5: [0; 16], sha256: self.digest }
+    }
+
+    /// Hands a file to `sink` in chunks. They count as checked only once this returns `Ok`.
+    #[cfg(feature = "server")]
+    pub(crate) fn stream(
+        &self,
+        file: &FileEntry,
+        mut sink: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> Result<(), PackageError> {
+        self.listing.stream(file, |chunk| {
+            sink(chunk).map_err(PackageError::io("copy", Path::new(&file.path)))
+        })
+    }
+
+    /// Where a file is on the disk, unless the package is a zip or kept elsewhere.
+    pub fn locate(&self, file: &FileEntry) -> Option<PathBuf> {
+        self.listing.source.locate(&file.path)
     }
 
     /// Reads the native library for this machine.

@@ -81,6 +81,9 @@ impl Rooms {
         let room = &mut self.rooms[key];
         let (game, version) = (room.module.game_id(), room.module.version());
         tracing::warn!(game, version, room = room.match_id(), ?reason, "a match was aborted");
+        if !room.is_aborted {
+            room.module.count_fault();
+        }
         let seats_before = room.confirmed.seats.len();
         room.confirm(events, &mut self.step_outputs);
         room.transcript.fault = Some(reason.into());

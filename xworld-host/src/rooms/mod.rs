@@ -185,6 +185,7 @@ impl Rooms {
 
     fn insert(&mut self, transcript: Transcript, module: Module, now_us: u64) -> RoomKey {
         self.opened += 1;
+        module.count_room();
         let start_us = self.pace.start_us(now_us, module.manifest().tick_rate_hz, self.opened);
         let (lane, entry) = (self.shared_lane(&module), self.rooms.0.vacant_entry());
         let key = RoomKey(entry.key() as u32);
@@ -289,7 +290,7 @@ impl Rooms {
     }
 
     pub fn abort(&mut self, key: RoomKey, reason: &str, now_us: u64) {
-        self.change(key, now_us, |room, _| room.push(&Event::Abort { reason }));
+        self.change(key, now_us, |room, _| room.abort(reason));
     }
 
     /// The next host time at which a room needs [`advance`](Self::advance), and that room.
@@ -303,7 +304,7 @@ impl Rooms {
         self.change(key, now_us, |room, parcel| {
             if let Some(until_us) = &mut room.held_until_us {
                 *until_us = room::GIVEN_UP;
-                room.push(&Event::Abort { reason: "not every player came" });
+                room.abort("not every player came");
             } else if room.standing.is_real_time() {
                 room.tick(now_us, most_unconfirmed, parcel);
             }

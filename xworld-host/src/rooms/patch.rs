@@ -149,6 +149,7 @@ impl Rooms {
         match checkpoint {
             Ok(checkpoint) => {
                 self.leave_lane(key);
+                to.count_room();
                 let room = &mut self.rooms[key];
                 (room.module, room.lane, room.in_worker) = (to, lane, true);
                 room.begin_chapter(checkpoint, &mut self.parcel);

@@ -52,6 +52,8 @@ pub(super) struct Room {
     declined_at: Option<(usize, u64)>,
     /// How many times in a row it was running alone when its worker was killed.
     pub strikes: u8,
+    /// Whether the host has told it to end, which is then no fault of the game's.
+    pub is_aborted: bool,
     pub patch: Option<Patch>,
     /// Set once the room has ended: its last outputs, which wait for the result to be stored.
     pub last_outputs: Option<Box<Outputs>>,
@@ -90,6 +92,7 @@ impl Room {
             scheduled_us: None,
             declined_at: None,
             strikes: 0,
+            is_aborted: false,
             patch: None,
             last_outputs: None,
         }
@@ -120,6 +123,11 @@ impl Room {
     pub fn push(&mut self, event: &Event) {
         self.standing.apply(event);
         codec::append(&mut self.unconfirmed, event);
+    }
+
+    pub fn abort(&mut self, reason: &str) {
+        self.is_aborted = true;
+        self.push(&Event::Abort { reason });
     }
 
     pub fn change_seat(&mut self, seat: Seat, change: SeatChange, parcel: &mut Parcel) {

@@ -164,6 +164,7 @@ impl Transcript {
         FinishedMatch {
             result,
             saves: people.map(of_player).collect(),
+            first_version: header.first_version,
             last_chapter: self.to_chapter(),
             deliver: header.terms.deliver,
         }

@@ -10,7 +10,8 @@ use super::admission::Admitter;
 use super::auth::Authenticator;
 use super::courier::ResultHandler;
 use super::{
-    Admission, AuthError, Credentials, HandlerError, Identity, Jwt, Limits, Network, Server, Veto,
+    Admission, AuthError, Cdn, Credentials, HandlerError, Identity, Jwt, Limits, Network, Server,
+    Veto,
 };
 use crate::WorkerOptions;
 use crate::package::{PublicKey, TrustedKeys};
@@ -28,6 +29,7 @@ pub struct ServerBuilder {
     pub(super) result_handler: Option<ResultHandler>,
     pub(super) guests: Option<bool>,
     pub(super) proxies: Proxies,
+    pub(super) cdn: Option<Cdn>,
     pub(super) storage: Option<Arc<dyn Storage>>,
     pub(super) retention: Retention,
     pub(super) workers: WorkerOptions,
@@ -78,6 +80,7 @@ impl ServerBuilder {
             result_handler: None,
             guests: None,
             proxies: Proxies::default(),
+            cdn: None,
             storage: None,
             retention: Retention::default(),
             workers: WorkerOptions::default(),
@@ -89,6 +92,22 @@ impl ServerBuilder {
     pub fn trust(mut self, key: PublicKey) -> Self {
         self.trusted.insert(key);
         self
+    }
+
+    /// Loads only `game` if this key has signed it. Call it once for each pair.
+    pub fn trust_for(mut self, key: PublicKey, game: &str) -> Self {
+        self.trusted.insert_for(key, game);
+        self
+    }
+
+    /// Trusts these keys, in place of any so far.
+    pub fn trusted(self, trusted: TrustedKeys) -> Self {
+        ServerBuilder { trusted, ..self }
+    }
+
+    /// Has clients fetch games' files from here, and from the server only when that fails.
+    pub fn cdn(self, cdn: Cdn) -> Self {
+        ServerBuilder { cdn: Some(cdn), ..self }
     }
 
     /// How many threads run rooms. The default is one for each core.

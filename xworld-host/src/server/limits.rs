@@ -35,7 +35,7 @@ pub struct Limits {
     /// The most waiting rooms. The default is 100,000.
     pub waiting_rooms: usize,
     /// With less than this free on the data folder's disk, no match starts, so that the running
-    /// ones can finish. The default is 64 MiB.
+    /// ones can finish. The default is 256 MiB, of which SQLite's log can take half.
     pub free_disk_bytes: u64,
 }
 
@@ -55,7 +55,7 @@ impl Default for Limits {
             new_rooms_per_address: Rate::per_second(10).with_burst(1000),
             tickets: 100_000,
             waiting_rooms: 100_000,
-            free_disk_bytes: 64 << 20,
+            free_disk_bytes: 256 << 20,
         }
     }
 }

@@ -7,6 +7,7 @@ mod auth;
 mod builder;
 mod clerk;
 mod courier;
+mod delivery;
 mod events;
 mod http;
 mod limits;
@@ -36,6 +37,7 @@ pub use allowance::{Rate, RateError};
 pub use auth::{AuthError, Credentials, Identity, Jwt, JwtError};
 pub use builder::{ServerBuilder, StartError};
 pub use courier::HandlerError;
+pub use delivery::{Cdn, CdnError};
 pub use events::{Event, Events};
 pub use http::Listener;
 #[cfg(feature = "tls")]
@@ -50,9 +52,9 @@ pub use webhook::{Webhook, WebhookError};
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -91,7 +93,9 @@ struct Inner {
     lobby: Address<lobby::Mail>,
     room_threads: Vec<Address<tables::Mail>>,
     storage: Arc<dyn Storage>,
-    downloads: http::Downloads,
+    /// The watcher's thread owns it, so it goes when the server stops.
+    depot: Weak<releases::Depot>,
+    delivery: delivery::Delivery,
     /// The connections that are being told why they are refused.
     refused: addresses::Census,
     admin_token: Option<String>,

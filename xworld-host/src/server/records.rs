@@ -26,8 +26,9 @@ impl Page {
         mode: &str,
         after: Option<&str>,
     ) -> Result<Page, Refusal> {
-        let module = shared.registry.offered(&game).ok_or(Refusal::UNKNOWN_GAME)?;
-        let mode = module.manifest().mode(mode).ok_or(Refusal::UNKNOWN_MODE)?.id;
+        let offer = shared.registry.offer_of(&game).ok_or(Refusal::UNKNOWN_GAME)?;
+        let mode = offer.modules().find_map(|module| module.manifest().mode(mode));
+        let mode = mode.ok_or(Refusal::UNKNOWN_MODE)?.id;
         let parse = |text: &str| {
             let (points, since) = text.split_once('_')?;
             Some(Cursor { points: points.parse().ok()?, since: since.parse().ok()? })

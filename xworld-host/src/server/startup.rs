@@ -11,9 +11,10 @@ use std::time::{Duration, Instant};
 use super::builder::{ServerBuilder, StartError};
 use super::clerk::Clerk;
 use super::courier::Courier;
+use super::delivery::{Copies, Delivery};
 use super::lobby::{self, Lobby};
-use super::net::{Address, Mailbox};
-use super::releases::Releases;
+use super::net::Mailbox;
+use super::releases::{Depot, Follower};
 use super::shared::{Shared, Trouble};
 use super::tables::{self, RoomThread, Scribe};
 use super::threads::Threads;
@@ -50,9 +51,10 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
     let (journal, mut recovery) = Journal::open(&journal_dir).map_err(in_journal)?;
     let journal = Arc::new(journal);
     let registry = Registry::with_options(settings.trusted.clone(), settings.workers.clone());
-    let mut releases = Releases::new(Store::new(games), registry.clone());
-    let live = recover(&mut recovery, &releases, &*storage, has_courier);
-    let news = releases.scan();
+    let store = Store::new(games).sparing(settings.limits.free_disk_bytes);
+    let mut follower = Follower::new(store.clone(), registry.clone());
+    let live = recover(&mut recovery, &follower, &*storage, has_courier);
+    let news = follower.scan();
     let live = live?.settle(&registry, &*storage)?;
 
     let shared = Arc::new(Shared::new(registry, &settings, &storage.secret(crate::random()?)?));
@@ -147,14 +149,24 @@ pub(super) fn start(settings: ServerBuilder) -> Result<Server, StartError> {
         })?;
     }
     check_disk(&lock, &shared);
-    let (watched, told) = (shared.clone(), lobby_address.clone());
-    threads.spawn("xworld-watcher", move || watch(releases, &lock, &watched, &told, &stopped))?;
+    let (registry, copies) = (&shared.registry, Copies::new(data.join("downloads")));
+    let delivery = Delivery::new(
+        store.clone(),
+        storage.clone(),
+        registry.clone(),
+        copies,
+        settings.cdn.clone(),
+    );
+    let watched = Arc::new(Depot::new(store, registry.clone(), follower, lobby_address.clone()));
+    let (depot, checked) = (Arc::downgrade(&watched), shared.clone());
+    threads.spawn("xworld-watcher", move || watch(&watched, &lock, &checked, &stopped))?;
     Ok(Server(Arc::new(Inner {
         shared,
         lobby: lobby_address,
         room_threads,
         storage,
-        downloads: Default::default(),
+        depot,
+        delivery,
         refused: Default::default(),
         admin_token: settings.admin_token.clone(),
         running: Some(running).into(),
@@ -194,7 +206,7 @@ struct Unfinished {
 
 fn recover(
     recovery: &mut Recovery,
-    releases: &Releases,
+    follower: &Follower,
     storage: &dyn Storage,
     has_courier: bool,
 ) -> Result<Unfinished, StartError> {
@@ -220,7 +232,7 @@ fn recover(
         }
         let (game, version) = (&transcript.header.game_id, transcript.header.version);
         let open = || {
-            releases
+            follower
                 .open(game, version)
                 .map_err(|error| format!("`{game}` version {version}: {error}"))
         };
@@ -272,15 +284,9 @@ impl Unfinished {
     }
 }
 
-fn watch(
-    mut releases: Releases,
-    on_disk: &File,
-    shared: &Shared,
-    lobby: &Address<lobby::Mail>,
-    stopped: &Receiver<()>,
-) {
+fn watch(depot: &Depot, on_disk: &File, shared: &Shared, stopped: &Receiver<()>) {
     while stopped.recv_timeout(LOOK_PERIOD) == Err(RecvTimeoutError::Timeout) {
-        releases.scan().into_iter().for_each(|mail| lobby.send(mail));
+        depot.refresh();
         check_disk(on_disk, shared);
     }
 }

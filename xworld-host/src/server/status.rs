@@ -25,6 +25,8 @@ pub struct Status {
     pub refusing: Option<String>,
     /// Results that their handler or webhook has failed to take, and that will be tried again.
     pub failing_results: usize,
+    /// The target triple whose libraries it loads.
+    pub target: String,
 }
 
 /// One game on a server.
@@ -34,7 +36,7 @@ pub struct Status {
 pub struct GameStatus {
     /// Its id.
     pub game_id: String,
-    /// The version that new matches use.
+    /// The version that most new matches use.
     pub stable: Option<u32>,
     /// The version that a share of players is trying.
     pub canary: Option<u32>,
@@ -83,12 +85,15 @@ pub struct ThreadStatus {
 
 impl Shared {
     pub fn status(&self) -> Status {
-        let game = |game_id: String| GameStatus {
-            stable: self.registry.offered(&game_id).map(|module| module.version()),
-            canary: None,
-            loaded: self.registry.loaded(&game_id),
-            live_patch: self.patches.lock().get(&game_id).cloned(),
-            game_id,
+        let game = |game_id: String| {
+            let offer = self.registry.offer_of(&game_id);
+            GameStatus {
+                stable: offer.as_ref().map(|offer| offer.stable.version()),
+                canary: offer.and_then(|offer| Some(offer.canary.as_ref()?.0.version())),
+                loaded: self.registry.loaded(&game_id),
+                live_patch: self.patches.lock().get(&game_id).cloned(),
+                game_id,
+            }
         };
         let threads = self.loads.iter().map(|load| ThreadStatus {
             rooms: load.rooms.load(Relaxed),
@@ -100,6 +105,7 @@ impl Shared {
             rooms: self.rooms(),
             games: self.registry.games().into_iter().map(game).collect(),
             threads: threads.collect(),
+            target: crate::package::HOST_TARGET.into(),
             failing_results: self.failing_results.load(Relaxed),
             refusing: self.refusal().map(|refusal| refusal.reason.into()),
         }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::RangeInclusive;
 
 use parking_lot::Mutex;
 
@@ -198,6 +199,11 @@ impl Storage for MemoryStorage {
         let mut contents = self.0.lock();
         numbers.iter().for_each(|number| drop(contents.undelivered.remove(number)));
         Ok(())
+    }
+
+    /// With no chapters, there is nothing to replay.
+    fn replay_versions(&self, _: &str) -> Result<Vec<RangeInclusive<u32>>, StorageError> {
+        Ok(Vec::new())
     }
 
     fn prune(&self, retention: &Retention, now_ms: u64) -> Result<bool, StorageError> {

@@ -15,6 +15,7 @@ pub use sqlite::SqliteStorage;
 #[cfg(feature = "server")]
 pub(crate) use wrappers::Guarded;
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use xworld_shared::abi::SavedValues;
@@ -23,7 +24,8 @@ use xworld_shared::abi::SavedValues;
 /// of which only one commits.
 ///
 /// Without its own `history`, `rating` and `leaderboard`, players have none of those. Without
-/// `undelivered` and `delivered`, a server that has a handler for results does not start.
+/// `undelivered` and `delivered`, a server that has a handler for results does not start. Without
+/// `replay_versions`, no release can be cleaned up.
 #[allow(unused_variables)]
 pub trait Storage: Send + Sync + 'static {
     /// The server's secret, with which it signs guests' tokens. The first call stores `fresh`, and
@@ -92,6 +94,12 @@ pub trait Storage: Send + Sync + 'static {
         Ok(())
     }
 
+    /// For the kept matches of a game, each distinct range from a `first_version` to the result's
+    /// `version`. Replaying them takes those versions.
+    fn replay_versions(&self, game_id: &str) -> Result<Vec<RangeInclusive<u32>>, StorageError> {
+        Err(StorageError::new("it does not say which versions its matches were played on"))
+    }
+
     /// Deletes the oldest finished matches, with their chapters, that `retention` has no room for.
     /// It may stop early, to keep commits moving, and then returns true.
     fn prune(&self, retention: &Retention, now_ms: u64) -> Result<bool, StorageError>;
@@ -136,6 +144,8 @@ pub struct FinishedMatch {
     pub result: MatchResult,
     /// Empty if it saved nothing, and otherwise one for each person in it.
     pub saves: Vec<PlayerSaves>,
+    /// The version that it started on, which a live patch may have moved it from.
+    pub first_version: u32,
     /// The end of its history.
     pub last_chapter: Chapter,
     /// Whether its result joins the [`undelivered`](Storage::undelivered) ones.

@@ -1,6 +1,6 @@
 //! Storage that passes each call on to other storage.
 
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 use std::sync::Arc;
 
 use super::{
@@ -22,6 +22,7 @@ macro_rules! forward_storage {
             commit(chapters: &[Chapter], matches: &[FinishedMatch]) -> Vec<Commit>;
             undelivered(after: u64, limit: usize) -> Vec<(u64, MatchResult)>;
             delivered(numbers: &[u64]) -> ();
+            replay_versions(game_id: &str) -> Vec<RangeInclusive<u32>>;
             prune(retention: &Retention, now_ms: u64) -> bool;
         }
     };

@@ -1,6 +1,6 @@
 // Games' files by hash, in the Cache API. A full or forbidden cache only costs a download.
 
-/** @import { FileCache, FileEntry } from "../client/platform.js" */
+/** @import { FileCache, Piece } from "../client/platform.js" */
 
 const LIMIT_BYTES = 256 << 20;
 
@@ -8,30 +8,31 @@ const open = () => caches.open("xworld-files");
 
 /**
  * The size is in the key, so that trimming reads no file.
- * @param {FileEntry} file
+ * @param {Piece} piece
  */
-const keyOf = (file) => `${location.origin}/${file.sha256}/${file.size}`;
+const keyOf = ({ sha256, index, size }) => `${location.origin}/${sha256}/${index}/${size}`;
 
 /** @param {string} key */
 const sizeOf = (key) => Number(key.split("/").pop());
 
 /** @type {FileCache} */
 export const fileCache = {
-  get: (file) =>
+  get: (piece) =>
     tolerantly(async (cache) => {
-      const response = await cache.match(keyOf(file));
+      const response = await cache.match(keyOf(piece));
       return response && new Uint8Array(await response.arrayBuffer());
     }),
 
-  put: (file, bytes) => tolerantly((cache) => cache.put(keyOf(file), new Response(bytes))),
+  put: (piece, bytes) => tolerantly((cache) => cache.put(keyOf(piece), new Response(bytes))),
 
   trim: (keep) =>
     tolerantly(async (cache) => {
-      const kept = new Set(keep.map(keyOf));
+      const kept = new Set(keep);
       const oldestFirst = (await cache.keys()).map((request) => request.url);
       let excess = oldestFirst.reduce((sum, key) => sum + sizeOf(key), -LIMIT_BYTES);
       for (const key of oldestFirst) {
-        if (excess > 0 && !kept.has(key) && (await cache.delete(key))) excess -= sizeOf(key);
+        if (excess > 0 && !kept.has(key.split("/")[3]) && (await cache.delete(key)))
+          excess -= sizeOf(key);
       }
     }),
 };

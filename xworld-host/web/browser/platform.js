@@ -4,6 +4,8 @@
 
 import { fileCache } from "./cache.js";
 
+const LONGEST_SILENCE_MS = 30_000;
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
@@ -15,6 +17,7 @@ export function browserPlatform(storage) {
   return {
     connect,
     download,
+    stream,
     cache: fileCache,
     sha256,
     verify,
@@ -47,24 +50,37 @@ function connect(url, listener) {
 }
 
 /** @type {Platform["download"]} */
-async function download(url, onProgress, headers) {
-  const response = await fetch(url, { cache: "no-store", headers });
-  if (!response.ok || !response.body) {
-    return { status: response.status, bytes: new Uint8Array(await response.arrayBuffer()) };
-  }
-  const reader = response.body.getReader();
-  const chunks = [];
-  let received = 0;
+async function download(url, headers) {
+  const signal = AbortSignal.timeout(LONGEST_SILENCE_MS);
+  const response = await fetch(url, { cache: "no-store", headers, signal });
+  return { status: response.status, bytes: new Uint8Array(await response.arrayBuffer()) };
+}
+
+/** @type {Platform["stream"]} */
+async function stream(url, from, receive) {
+  const controller = new AbortController();
+  /** @type {<T>(awaited: Promise<T>) => Promise<T>} */
+  const unlessSilent = (awaited) => {
+    const timer = setTimeout(() => controller.abort("the server is silent"), LONGEST_SILENCE_MS);
+    return awaited.finally(() => clearTimeout(timer));
+  };
   try {
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-      chunks.push(chunk.value);
-      received += chunk.value.length;
-      onProgress(received);
+    const headers = new Headers(from ? { Range: `bytes=${from}-` } : {});
+    const { ok, status, body } = await unlessSilent(
+      fetch(url, { cache: "no-store", headers, signal: controller.signal }),
+    );
+    const reader = ok ? body?.getReader() : undefined;
+    // A proxy may send the whole file instead of the range.
+    for (let offset = status === 206 ? from : 0; reader; ) {
+      const { done, value } = await unlessSilent(reader.read());
+      if (done) break;
+      await receive(value, offset);
+      offset += value.length;
     }
+    return status;
   } finally {
-    await reader.cancel();
+    controller.abort();
   }
-  return { status: response.status, bytes: new Uint8Array(await new Blob(chunks).arrayBuffer()) };
 }
 
 /** @param {Bytes} bytes */
@@ -75,7 +91,11 @@ async function sha256(bytes) {
 
 /** @type {Platform["verify"]} */
 async function verify(hexKey, signature, bytes) {
-  const raw = Uint8Array.from(hexKey.match(/../g) ?? [], (pair) => Number.parseInt(pair, 16));
-  const key = await crypto.subtle.importKey("raw", raw, "Ed25519", false, ["verify"]);
-  return crypto.subtle.verify("Ed25519", key, signature, bytes);
+  const key = await crypto.subtle.importKey("raw", fromHex(hexKey), "Ed25519", false, ["verify"]);
+  return crypto.subtle.verify("Ed25519", key, fromHex(signature), bytes);
+}
+
+/** @param {string} hex */
+function fromHex(hex) {
+  return Uint8Array.from(hex.match(/../g) ?? [], (pair) => Number.parseInt(pair, 16));
 }

@@ -3,6 +3,7 @@
 /** @import { Credentials } from "./credentials.js" */
 /** @import { Game, History, Leaderboard } from "./lobby.js" */
 /** @import { Platform } from "./platform.js" */
+/** @import { Description } from "./release.js" */
 
 import { ClientError } from "./error.js";
 
@@ -23,9 +24,21 @@ export class Api {
     this.#credentials = credentials;
   }
 
-  /** @returns {Promise<{ keys: string[], guests: boolean, games: Game[] }>} */
-  catalogue() {
-    return this.#get("games");
+  /**
+   * Each game in the version that this player gets, or else in the stable one.
+   * @returns {Promise<{ keys: string[], guests: boolean, games: Game[] }>}
+   */
+  async catalogue() {
+    return this.#get("games", await this.#credentials.token().catch(() => ""));
+  }
+
+  /**
+   * @param {string} gameId
+   * @param {number} version
+   * @returns {Promise<Description>}
+   */
+  release(gameId, version) {
+    return this.#get(`games/${encodeURIComponent(gameId)}/versions/${version}`);
   }
 
   /**
@@ -66,7 +79,7 @@ export class Api {
   async #getAsPlayer(path) {
     for (let token = await this.#credentials.token(); ; ) {
       try {
-        const answer = await this.#get(path, token ? { Authorization: `Bearer ${token}` } : {});
+        const answer = await this.#get(path, token);
         this.#credentials.confirm();
         return answer;
       } catch (error) {
@@ -78,14 +91,17 @@ export class Api {
 
   /**
    * @param {string} path
-   * @param {Record<string, string>} [headers]
+   * @param {string} [token]
    * @returns {Promise<any>}
    */
-  async #get(path, headers) {
+  async #get(path, token) {
     let answer;
     try {
       const url = `${this.#server}api/${path}`;
-      const { status, bytes } = await this.#platform.download(url, () => {}, headers);
+      const { status, bytes } = await this.#platform.download(
+        url,
+        token ? { Authorization: `Bearer ${token}` } : {},
+      );
       answer = JSON.parse(this.#platform.decodeText(bytes));
       if (status === 200) return answer;
       if (typeof answer.code !== "string") throw new Error(`HTTP ${status}`);

@@ -14,12 +14,13 @@ import { Connection } from "./connection.js";
 import { Emitter } from "./emitter.js";
 import { ClientError } from "./error.js";
 import { loadRelease } from "./release.js";
+import { isGone, withRetries } from "./transfer.js";
 
 /** How long a socket outlives a leaving, to say so, and to turn down a match that was just made. */
 const FAREWELL_MS = 3000;
 
 /**
- * `game` comes only with the version that was on offer.
+ * `game` is missing for a version that the server no longer has loaded.
  * @typedef {{ connection: Connection, release: Release, game?: Game }} Line
  */
 
@@ -105,21 +106,27 @@ export class Dialler {
    * @returns {Promise<Omit<Line, "connection">>}
    */
   async #load({ gameId, version, isExact, onProgress }) {
-    const catalogue = await this.#api.catalogue();
-    const { server, keys = catalogue.keys } = this.#options;
-    const load = (/** @type {number} */ version) =>
-      loadRelease(this.#platform, { server, keys, gameId, version, onProgress });
-    const game = catalogue.games.find((game) => game.gameId === gameId);
-    if (version !== undefined && version !== game?.version) {
+    /** @type {Set<number>} */
+    const gone = new Set();
+    for (let wanted = version; ; wanted = undefined) {
+      const catalogue = await this.#api.catalogue();
+      const { server, keys = catalogue.keys } = this.#options;
+      const chosen = wanted ?? catalogue.games.find((game) => game.gameId === gameId)?.version;
+      if (!chosen) throw new ClientError("unknown-game", `the server does not offer ${gameId}`);
       try {
-        return { release: await load(version) };
+        const described = await withRetries(this.#platform, () =>
+          this.#api.release(gameId, chosen),
+        );
+        const request = { server, keys, gameId, version: chosen, onProgress };
+        const release = await loadRelease(this.#platform, described, request);
+        return { release, game: described.game ?? undefined };
       } catch (error) {
-        // The bookmarked match has ended or been patched. Any version can ask which.
-        if (isExact || !(error instanceof ClientError && error.facts.status === 404)) throw error;
+        // A bookmarked match has ended or been patched, and any version can ask which. Or a release
+        // has taken this one's place during the download.
+        if (!isGone(error) || (isExact && wanted) || gone.has(chosen)) throw error;
+        gone.add(chosen);
       }
     }
-    if (!game) throw new ClientError("unknown-game", `the server does not offer ${gameId}`);
-    return { release: await load(game.version), game };
   }
 
   /**

@@ -6,13 +6,15 @@
 /**
  * @typedef {object} Platform
  * @property {(url: string, listener: SocketListener) => Socket} connect
- * @property {(url: string, onProgress: (bytes: number) => void, headers?: Record<string, string>)
- *   => Promise<Download>} download Gets a fresh copy, and stops and rejects if `onProgress` throws.
- *   An error's body is given too, with no progress.
+ * @property {(url: string, headers?: Record<string, string>) => Promise<Download>} download
+ *   Gets a fresh copy, whatever its status.
+ * @property {(url: string, from: number, receive: (chunk: Bytes, offset: number) => Promise<void>)
+ *   => Promise<number>} stream Gives a file from byte `from` or earlier, and then the HTTP status.
+ *   It stops and rejects if `receive` does, or if the server falls silent.
  * @property {FileCache} cache
  * @property {(bytes: Bytes) => Promise<string>} sha256 In lower-case hex.
- * @property {(key: string, signature: Bytes, bytes: Bytes) => Promise<boolean>} verify
- *   Checks an Ed25519 signature against a raw public key in hex.
+ * @property {(key: string, signature: string, bytes: Bytes) => Promise<boolean>} verify
+ *   Checks an Ed25519 signature against a raw public key, both in hex.
  * @property {(bytes: Bytes, path: string) => Promise<object>} instantiate Gives a wasm's exports.
  * @property {Storage} storage What one player keeps between visits.
  * @property {() => number} now Milliseconds, on a clock that does not go back.
@@ -38,12 +40,15 @@
 
 /** @typedef {{ path: string, size: number, sha256: string }} FileEntry */
 
+/** @typedef {{ sha256: string, index: number, size: number }} Piece `sha256` is its file's. */
+
 /**
- * Files by hash. It may lose or damage them, since the client verifies what it gets.
+ * Pieces of files. It may lose or damage them, since the client verifies what it gets.
  * @typedef {object} FileCache
- * @property {(file: FileEntry) => Promise<Bytes | undefined>} get
- * @property {(file: FileEntry, bytes: Bytes) => Promise<void>} put
- * @property {(keep: FileEntry[]) => Promise<void>} trim Gets back under its size limit.
+ * @property {(piece: Piece) => Promise<Bytes | undefined>} get
+ * @property {(piece: Piece, bytes: Bytes) => Promise<void>} put
+ * @property {(keep: string[]) => Promise<void>} trim Gets back under its size limit, sparing the
+ *   files with these hashes.
  */
 
 /**

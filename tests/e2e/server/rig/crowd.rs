@@ -3,7 +3,7 @@
 //! Every view must hold exactly a prefix of what the player sent, and at least what was
 //! acknowledged. Every match must finish, once, with all of it, and add one to `played`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use xworld_client::{Ending, Event, Fleet, Session};
@@ -11,7 +11,7 @@ use xworld_host::storage::Storage;
 use xworld_shared::{Rng, codec};
 
 use super::{PATIENCE, Site};
-use crate::support::games::tally::{Input, SeatView, TARGET, View, hash};
+use crate::support::games::tally::{BROKEN_VERSION, Input, SeatView, TARGET, View, hash};
 
 const MOST_IN_FLIGHT: usize = 4;
 
@@ -27,6 +27,10 @@ pub struct Crowd {
 pub struct Totals {
     /// The finished matches, and their versions.
     pub matches: BTreeMap<String, u32>,
+    /// Who has finished a match of each version.
+    pub players: BTreeMap<u32, BTreeSet<String>>,
+    /// The matches that the broken version has aborted.
+    pub faulted: BTreeSet<String>,
     pub acknowledged: u64,
     pub sign_ins: u64,
     pub disconnects: u64,
@@ -146,6 +150,13 @@ impl Book {
                 assert_eq!(own.played, self.played, "a result was lost or doubled");
                 (self.played, self.is_seated) = (self.played + 1, false);
                 totals.matches.insert(match_id, info.version);
+                totals.players.entry(info.version).or_default().insert(self.id.clone());
+            }
+            Event::Ended { match_id, ending: Ending::Aborted { .. } }
+                if self.version == BROKEN_VERSION =>
+            {
+                self.is_seated = false;
+                totals.faulted.insert(match_id);
             }
             Event::Ended { .. } | Event::Closed { .. } => panic!("{}: {event:?}", self.id),
             _ => {}

@@ -3,11 +3,13 @@
 mod crowd;
 mod player;
 mod process;
+mod relay;
 mod site;
 
 pub use crowd::Crowd;
 pub use player::Player;
 pub use process::Process;
+pub use relay::Relay;
 pub use site::{ADMIN_TOKEN, Hosted, Site, faulty_with, tally_with};
 
 use std::time::{Duration, Instant};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use super::{ADMIN_TOKEN, Site, eventually};
-use crate::support::cli::{public_key, text};
+use crate::support::cli::{Output, public_key, text};
 
 const LOG: &str = "server.log";
 
@@ -31,6 +31,19 @@ impl Site {
         ]);
         command.env("XWORLD_ADMIN_TOKEN", ADMIN_TOKEN);
         command
+    }
+
+    /// A command that has the admin token, and is for the server at `url`.
+    pub fn admin_command(&self, args: &[&str], url: &str) -> Command {
+        let mut command = self.cli.command();
+        command.args(args).args(["--server", url]).env("XWORLD_ADMIN_TOKEN", ADMIN_TOKEN);
+        command
+    }
+
+    /// Runs a command that manages this site's server.
+    #[track_caller]
+    pub fn manage(&self, args: &[&str], succeeds: bool) -> Output {
+        Output::of(&mut self.admin_command(args, &self.url()), succeeds)
     }
 
     /// A server whose hooks have time to spare on a slow machine.

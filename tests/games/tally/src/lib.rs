@@ -41,6 +41,7 @@ impl Game for Tally {
     }
 
     fn apply(&mut self, seat: Seat, input: Input, ctx: &mut Context<Self>) -> Result<(), Refusal> {
+        assert_ne!(VERSION.with(|version| **version), protocol::BROKEN_VERSION);
         match input {
             Input::Add(_) if self.seats[seat].count >= self.target => {
                 return Err("you have reached the target".into());

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// How many numbers each seat adds, unless [`Input::SetTarget`] says otherwise.
 pub const TARGET: u32 = 20;
 
+/// Under this number, the game panics on any input.
+pub const BROKEN_VERSION: u32 = 666;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Input {
     /// Counts, in any turn. A seat that has reached the target is refused, and the match ends when

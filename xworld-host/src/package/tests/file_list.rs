@@ -1,8 +1,9 @@
 use std::path::Component;
 
 use proptest::prelude::*;
+use xworld_shared::files::MAX_LIST_BYTES;
 
-use super::super::file_list::{MAX_FILE_LIST_BYTES, check_path, parse, render};
+use super::super::file_list::{check_path, parse, render};
 use super::*;
 
 fn list_of<P: ToString>(paths: impl IntoIterator<Item = P>, size: u64) -> String {
@@ -61,7 +62,7 @@ fn paths_must_mean_the_same_on_every_system() {
 fn the_limits_are_exact() {
     let files = |count| list_of((0..count).map(|n| format!("{n:0MAX_PATH_BYTES$}")), 100_000);
     let largest = files(MAX_FILES);
-    assert!(largest.len() as u64 <= MAX_FILE_LIST_BYTES);
+    assert!(largest.len() as u64 <= MAX_LIST_BYTES);
     assert_eq!(parse(largest.as_bytes()).unwrap().len(), MAX_FILES);
     parse(list_of(["a", "b"], MAX_PACKAGE_BYTES / 2).as_bytes()).unwrap();
     for list in [

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "zip")]
 mod archive;
+mod channels;
 mod file_list;
 mod keys;
 mod manifest;

@@ -3,16 +3,16 @@ use xworld_shared::schema::Protocol;
 
 use super::*;
 
-const PLAIN: PublishOptions = PublishOptions { live: false };
-const LIVE: PublishOptions = PublishOptions { live: true };
+pub(super) const PLAIN: PublishOptions = PublishOptions { live: false, canary: None };
+const LIVE: PublishOptions = PublishOptions { live: true, canary: None };
 
-fn store() -> (TempDir, Store) {
+pub(super) fn store() -> (TempDir, Store) {
     let dir = tempfile::tempdir().unwrap();
     let store = Store::new(dir.path().join("games"));
     (dir, store)
 }
 
-fn duel(version: u32) -> Fixture {
+pub(super) fn duel(version: u32) -> Fixture {
     duel_with_view::<u8>(version)
 }
 
@@ -23,12 +23,19 @@ fn duel_with_view<View: Serialize + DeserializeOwned>(version: u32) -> Fixture {
     fixture
 }
 
+fn is_live(store: &Store, version: u32) -> bool {
+    store.releases("duel").unwrap().get(version).unwrap().live
+}
+
+fn missing(upload: &Upload) -> Vec<&str> {
+    upload.missing().iter().map(|file| &*file.path).collect()
+}
+
 #[test]
 fn reading_an_absent_store_creates_nothing() {
     let (_dir, store) = store();
     assert!(store.games().unwrap().is_empty());
-    assert_eq!(store.next_version("duel").unwrap(), 1);
-    assert!(!store.is_live("duel", 1));
+    assert_eq!(store.releases("duel").unwrap().next_version(), 1);
     assert!(!store.dir().exists());
 }
 
@@ -46,7 +53,7 @@ fn versions_sort_as_numbers_and_litter_is_ignored() {
     }
     assert_eq!(store.games().unwrap(), ["duel"]);
     assert_eq!(store.versions("duel").unwrap(), [9, 10]);
-    assert_eq!(store.next_version("duel").unwrap(), 11);
+    assert_eq!(store.releases("duel").unwrap().next_version(), 11);
 }
 
 #[test]
@@ -67,9 +74,9 @@ fn publishing_again_changes_nothing_and_does_not_hide_damage() {
     let ((_dir, store), fixture) = (store(), duel(1));
     store.publish(&fixture.package(), PLAIN).unwrap();
     assert_eq!(store.publish(&fixture.package(), LIVE).unwrap(), Published::AlreadyThere);
-    assert!(!store.is_live("duel", 1));
+    assert!(!is_live(&store, 1));
     fs::write(store.path("duel", 1).join("client/main.js"), "SCRIPT").unwrap();
-    assert_refused!(store.publish(&fixture.package(), PLAIN), PublishError::Damaged { .. });
+    assert_refused!(store.publish(&fixture.package(), PLAIN), ReleaseError::Damaged { .. });
 }
 
 #[test]
@@ -79,22 +86,69 @@ fn a_package_that_changes_while_it_is_copied_never_appears() {
     fixture.write("client/main.js", "SCRIPT");
     assert_refused!(
         store.publish(&package, LIVE),
-        PublishError::Package(PackageError::Changed { .. })
+        ReleaseError::Package(PackageError::Changed { .. })
     );
-    let left = fs::read_dir(store.dir().join("duel")).unwrap().map(|e| e.unwrap().file_name());
-    assert_eq!(Vec::from_iter(left), [".lock"]);
+    assert_eq!(store.releases("duel").unwrap().versions, []);
+    assert_eq!(fs::read_dir(store.dir().join("duel/.incoming")).unwrap().count(), 0);
 }
 
 #[test]
-fn what_a_killed_publisher_left_does_not_reach_the_next_release() {
-    let (_dir, store) = store();
-    fs::create_dir_all(store.dir().join("duel/.staging")).unwrap();
-    for leftover in ["duel/.staging/half", "duel/1.live"] {
-        fs::write(store.dir().join(leftover), "").unwrap();
+fn an_upload_that_was_cut_off_offers_nothing_and_goes_on_where_it_stopped() {
+    let ((_dir, store), fixture) = (store(), duel(1));
+    let package = fixture.package();
+    let upload = store.begin(&package, LIVE).unwrap();
+    let (last, earlier) = upload.missing().split_last().unwrap();
+    for file in earlier {
+        upload.receive(file, &mut &package.read(&file.path).unwrap()[..]).unwrap();
     }
-    store.publish(&duel(1).package(), PLAIN).unwrap();
+    let half = &package.read(&last.path).unwrap()[..3];
+    assert_refused!(
+        upload.receive(last, &mut { half }),
+        ReleaseError::Package(PackageError::Changed { .. })
+    );
+    assert_refused!(upload.finish(), ReleaseError::Incomplete(_));
+    assert_eq!(store.releases("duel").unwrap().versions, []);
+
+    assert_eq!(missing(&store.begin(&package, PLAIN).unwrap()), [&last.path]);
+    store.publish(&package, PLAIN).unwrap();
     store.verify("duel", 1, &trusted()).unwrap();
-    assert!(!store.is_live("duel", 1));
+    assert!(!is_live(&store, 1));
+}
+
+#[test]
+fn only_new_contents_are_asked_for_and_each_once() {
+    let ((_dir, store), next) = (store(), duel(2));
+    store.publish(&duel(1).package(), PLAIN).unwrap();
+    for (path, contents) in
+        [("client/moved.js", "script"), ("client/a.png", "new"), ("client/b.png", "new")]
+    {
+        next.write(path, contents);
+    }
+    next.sign();
+    assert_eq!(missing(&store.begin(&next.package(), PLAIN).unwrap()), ["client/a.png", MANIFEST]);
+    store.publish(&next.package(), PLAIN).unwrap();
+    store.verify("duel", 2, &trusted()).unwrap();
+}
+
+#[test]
+fn damage_to_an_earlier_version_does_not_spread() {
+    let ((_dir, store), next) = (store(), duel(2));
+    store.publish(&duel(1).package(), PLAIN).unwrap();
+    fs::write(store.path("duel", 1).join("client/main.js"), "SCRIPT").unwrap();
+    assert_eq!(
+        missing(&store.begin(&next.package(), PLAIN).unwrap()),
+        ["client/main.js", MANIFEST]
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_release_that_would_fill_the_disk_is_refused_before_it_is_sent() {
+    let ((_dir, store), fixture) = (store(), duel(1));
+    assert_refused!(
+        store.sparing(u64::MAX).begin(&fixture.package(), PLAIN),
+        ReleaseError::NoSpace { .. }
+    );
 }
 
 #[test]
@@ -115,7 +169,7 @@ fn of_rival_publishers_exactly_one_wins_whole() {
         if n.to_string() == winner {
             assert_eq!(result.unwrap(), Published::Added);
         } else {
-            assert_refused!(result, PublishError::VersionTaken { version: 1, .. });
+            assert_refused!(result, ReleaseError::VersionTaken { version: 1, .. });
         }
     }
 }
@@ -125,7 +179,7 @@ fn a_live_patch_is_marked_outside_its_package() {
     let (_dir, store) = store();
     store.publish(&duel(1).package(), PLAIN).unwrap();
     store.publish(&duel(2).package(), LIVE).unwrap();
-    assert_eq!((store.is_live("duel", 1), store.is_live("duel", 2)), (false, true));
+    assert_eq!((is_live(&store, 1), is_live(&store, 2)), (false, true));
     store.verify("duel", 2, &trusted()).unwrap();
 }
 
@@ -137,7 +191,7 @@ fn a_live_patch_cannot_go_back_or_change_the_tick_rate() {
     for patch in [duel(1), faster] {
         assert_refused!(
             store.publish(&patch.package(), LIVE),
-            PublishError::NotLive { latest: 2, .. }
+            ReleaseError::NotLive { stable: 2, .. }
         );
     }
     assert_eq!(store.versions("duel").unwrap(), [2]);
@@ -150,8 +204,8 @@ fn a_live_patch_must_be_readable_by_connected_clients() {
     let retyped = duel_with_view::<i8>(2);
     let without_schema = Fixture::with(&Manifest::new("duel", 2));
     for patch in [&retyped, &without_schema] {
-        assert_refused!(store.publish(&patch.package(), LIVE), PublishError::NotLive { .. });
+        assert_refused!(store.publish(&patch.package(), LIVE), ReleaseError::NotLive { .. });
     }
     store.publish(&retyped.package(), PLAIN).unwrap();
-    assert!(!store.is_live("duel", 2));
+    assert!(!is_live(&store, 2));
 }

@@ -36,6 +36,7 @@ pub(super) fn router(server: Server) -> Router<Server> {
         .route("/rooms/{id}/end", post(end))
         .route("/events", get(events))
         .route("/games/{game}/{version}/{*path}", get(files::for_admins))
+        .merge(super::releases::router())
         .layer(middleware::from_fn_with_state(server, require_token))
 }
 

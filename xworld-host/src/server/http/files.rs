@@ -1,78 +1,125 @@
-//! The lobby's own files, and those of releases.
+//! The files of releases, by their hashes and by their paths.
+
+use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{OriginalUri, Path, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use tower_http::services::ServeFile;
+use xworld_shared::files::parse_hex;
 
-use crate::package::{FILE_LIST, MANIFEST, SIGNATURE};
+use crate::package::{FILE_LIST, FileEntry, Package, SIGNATURE};
 use crate::server::Server;
+use crate::server::delivery::is_public;
 
-#[derive(rust_embed::Embed)]
-#[folder = "web"]
-struct Web;
+const FOR_EVER: &str = "public, max-age=31536000, immutable";
 
-pub(super) async fn lobby_page(OriginalUri(uri): OriginalUri) -> Response {
-    // Under a prefix, the page's relative URLs work only from an address that ends in a slash.
-    match uri.path().rsplit_once('/') {
-        Some((_, last)) if !last.is_empty() => {
-            let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-            Redirect::temporary(&format!("./{last}/{query}")).into_response()
-        }
-        _ => lobby_file(Path("index.html".into())).await,
-    }
-}
-
-pub(super) async fn lobby_file(Path(path): Path<String>) -> Response {
-    Web::get(&path).map_or_else(
-        || StatusCode::NOT_FOUND.into_response(),
-        |file| respond(&path, file.data.into()),
-    )
+pub(super) async fn by_hash(
+    State(server): State<Server>,
+    Path((game, sha256)): Path<(String, String)>,
+    request: Request,
+) -> Response {
+    let found = match parse_hex(&sha256) {
+        Some(sha256) => server.0.delivery.file(&game, sha256).await,
+        None => None,
+    };
+    let response = match found {
+        Some((package, file)) => send(&server, package, file, request).await,
+        None => not_found(),
+    };
+    let is_file = response.status().is_success() || response.status() == StatusCode::NOT_MODIFIED;
+    let lifetime = if is_file { FOR_EVER } else { "no-store" };
+    ([(header::CACHE_CONTROL, lifetime), (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], response)
+        .into_response()
 }
 
 type FilePath = Path<(String, u32, String)>;
 
-pub(super) async fn for_players(server: State<Server>, file: FilePath) -> Response {
-    let path = &*file.2;
-    if path.starts_with("client/") || [MANIFEST, FILE_LIST, SIGNATURE].contains(&path) {
-        for_admins(server, file).await
-    } else {
-        StatusCode::NOT_FOUND.into_response()
+pub(super) async fn for_players(
+    server: State<Server>,
+    path: FilePath,
+    request: Request,
+) -> Response {
+    by_path(&server, path, is_public, request).await
+}
+
+pub(super) async fn for_admins(
+    server: State<Server>,
+    path: FilePath,
+    request: Request,
+) -> Response {
+    by_path(&server, path, |_| true, request).await
+}
+
+async fn by_path(
+    server: &Server,
+    Path((game, version, path)): FilePath,
+    is_allowed: fn(&FileEntry) -> bool,
+    request: Request,
+) -> Response {
+    let Some(package) = server.0.delivery.release(&game, version).await else { return not_found() };
+    let response = match (&*path, package.file(&path).filter(|file| is_allowed(file)).cloned()) {
+        (FILE_LIST, _) => package.file_list_bytes().to_vec().into_response(),
+        (SIGNATURE, _) => package.signature().to_vec().into_response(),
+        (_, Some(file)) => send(server, package, file, request).await,
+        (_, None) => not_found(),
+    };
+    ([(header::CACHE_CONTROL, "no-cache")], response).into_response()
+}
+
+fn not_found() -> Response {
+    (StatusCode::NOT_FOUND, "no release that is in use has that file").into_response()
+}
+
+pub(super) fn content_type(path: &str) -> &'static str {
+    mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream")
+}
+
+async fn send(
+    server: &Server,
+    package: Arc<Package>,
+    file: FileEntry,
+    request: Request,
+) -> Response {
+    let (content_type, has_space) = (content_type(&file.path), server.0.shared.trouble().is_none());
+    let sent = async {
+        let copy = server.0.delivery.copies.get(package.clone(), file, has_space).await?;
+        // A range counts the bytes of the file itself, which is what a client resumes from.
+        let is_whole = !request.headers().contains_key(header::RANGE);
+        let gzip = copy.gzip.as_deref().filter(|_| is_whole && accepts_gzip(request.headers()));
+        let mut response =
+            ServeFile::new(gzip.unwrap_or(&copy.plain)).try_call(request).await?.map(Body::new);
+        if gzip.is_some() && response.status().is_success() {
+            response
+                .headers_mut()
+                .insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        }
+        Ok::<_, Box<dyn std::error::Error + Send + Sync>>(response)
+    };
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
+        (header::VARY, "Accept-Encoding"),
+        (header::CONTENT_SECURITY_POLICY, "sandbox"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    match sent.await {
+        Ok(response) => (headers, response).into_response(),
+        Err(error) => {
+            let (game, version) = (&package.manifest().game_id, package.manifest().version);
+            tracing::error!(game, version, %error, "cannot serve a release's file");
+            let reason = "the server's copy of this file is gone, or does not match its signature";
+            (StatusCode::INTERNAL_SERVER_ERROR, reason).into_response()
+        }
     }
 }
 
-/// Any file of a loaded version, checked against its signed list as it is read.
-pub(super) async fn for_admins(
-    State(server): State<Server>,
-    Path((game, version, path)): FilePath,
-) -> Response {
-    let Some(module) = server.registry().version(&game, version) else {
-        return (StatusCode::NOT_FOUND, "that version is not on offer").into_response();
-    };
-    let package = module.package();
-    let body = match (&*path, package.file(&path)) {
-        (FILE_LIST, _) => package.file_list_bytes().to_vec().into(),
-        (SIGNATURE, _) => package.signature().to_vec().into(),
-        (_, None) => return StatusCode::NOT_FOUND.into_response(),
-        (_, Some(file)) => match server.0.downloads.read(&module, file).await {
-            Ok(bytes) => bytes.into(),
-            Err(error) => {
-                tracing::error!(game, version, %error, "a release has changed on the disk");
-                let reason = "the server's copy of this file does not match its signature";
-                return (StatusCode::INTERNAL_SERVER_ERROR, reason).into_response();
-            }
-        },
-    };
-    ([(header::CONTENT_SECURITY_POLICY, "sandbox")], respond(&path, body)).into_response()
-}
-
-fn respond(path: &str, body: Body) -> Response {
-    let content_type =
-        mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream");
-    let headers = [
-        (header::CONTENT_TYPE, content_type),
-        (header::CACHE_CONTROL, "no-cache"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    (headers, body).into_response()
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let offers =
+        headers.get_all(header::ACCEPT_ENCODING).into_iter().flat_map(|value| value.to_str());
+    offers.flat_map(|list| list.split(',')).any(|offer| {
+        let (coding, weight) = offer.split_once(';').unwrap_or((offer, ""));
+        coding.trim().eq_ignore_ascii_case("gzip")
+            && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
+    })
 }

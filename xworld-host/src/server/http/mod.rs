@@ -1,15 +1,16 @@
 //! The server's HTTP routes.
 
 mod admin;
-mod downloads;
+mod catalogue;
 mod files;
 mod listener;
+mod page;
 mod players;
+mod releases;
 #[cfg(feature = "tls")]
 mod tls;
 mod upgrade;
 
-pub(super) use downloads::Downloads;
 pub use listener::Listener;
 #[cfg(feature = "tls")]
 pub use tls::{Tls, TlsError};
@@ -28,9 +29,10 @@ use super::Server;
 
 pub(super) fn router(server: Server) -> Router {
     Router::new()
-        .route("/", get(files::lobby_page))
-        .route("/web/{*path}", get(files::lobby_file))
+        .route("/", get(page::lobby))
+        .route("/web/{*path}", get(page::file))
         .nest("/api", players::router())
+        .route("/files/{game}/{sha256}", get(files::by_hash))
         .route("/games/{game}/{version}/{*path}", get(files::for_players))
         .route("/ws", get(upgrade::websocket))
         .route("/healthz", get(health))

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use xworld_shared::wire::code;
 
-use super::{ClientAddress, bearer_token};
+use super::{ClientAddress, bearer_token, catalogue};
 use crate::server::addresses::Source;
 use crate::server::auth::Entry;
 use crate::server::records::Page;
@@ -21,7 +21,8 @@ const STOPPED: Refusal = Refusal::new(code::SHUTTING_DOWN, "the server has stopp
 
 pub(super) fn router() -> Router<Server> {
     Router::new()
-        .route("/games", get(games))
+        .route("/games", get(catalogue::games))
+        .route("/games/{game}/versions/{version}", get(catalogue::release))
         .route("/games/{game}/leaderboard", get(leaderboard))
         .route("/seat", get(seat))
         .route("/history", get(history))
@@ -42,34 +43,6 @@ impl IntoResponse for Refusal {
         };
         (status, Json(json!({ "code": self.code, "reason": self.reason }))).into_response()
     }
-}
-
-/// What the lobby lists.
-async fn games(State(server): State<Server>) -> Json<Value> {
-    let registry = server.registry();
-    let offered = registry.games().into_iter().filter_map(|game| registry.offered(&game));
-    let games = offered.map(|module| {
-        let manifest = module.manifest();
-        json!({
-            "gameId": manifest.game_id,
-            "version": manifest.version,
-            "title": manifest.title,
-            "description": manifest.description,
-            "playerCount": manifest.player_count,
-            "tickRateHz": manifest.tick_rate_hz,
-            "aiFallbackSeconds": module.ai_fallback().map(|wait| wait.as_secs()),
-            "hasAi": module.has_ai(),
-            "modes": manifest.modes(),
-            "options": manifest.matching.options,
-            "icon": manifest.icon,
-        })
-    });
-    Json(json!({
-        "frameworkVersion": xworld_shared::FRAMEWORK_VERSION,
-        "keys": registry.trusted().iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "guests": server.0.shared.gate.has_guests(),
-        "games": games.collect::<Vec<_>>(),
-    }))
 }
 
 /// Which game and version to load, to join a waiting room.
@@ -114,7 +87,7 @@ async fn history(
 
 /// The player's account, which is empty for someone who could become a guest, and the match of
 /// their join ticket.
-async fn identify(
+pub(super) async fn identify(
     server: &Server,
     ClientAddress(address): ClientAddress,
     headers: &HeaderMap,

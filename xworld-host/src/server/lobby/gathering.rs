@@ -140,7 +140,7 @@ impl Lobby {
         mode: &str,
     ) -> Result<(), Refusal> {
         self.check_unqueued(&entrant.identity.id)?;
-        let module = self.offered(game, version)?;
+        let module = self.offered_to(&entrant.identity.id, game, version)?;
         let mode = module.manifest().mode(mode).ok_or(Refusal::UNKNOWN_MODE)?;
         self.vet(&entrant.identity, Action::Create, game, &mode.id, &[])?;
         let code = self.open_room(
@@ -278,18 +278,20 @@ impl Lobby {
         Ok(())
     }
 
-    /// Moves each room, whole, to the version that is now on offer.
+    /// Moves each room, whole, to the version that its owner now gets.
     pub(super) fn review_waiting_rooms(&mut self) {
         for code in self.waiting.codes() {
             let room = &self.waiting[code];
             let players: Vec<String> =
                 room.members().flat_map(|member| member.player()).map(String::from).collect();
-            let Some(module) = self.shared.registry.offered(&room.game) else {
+            let Some(offer) = self.shared.registry.offer_of(&room.game) else {
                 players
                     .iter()
                     .for_each(|player| self.put_out(code, player, &Refusal::UNKNOWN_GAME));
                 continue;
             };
+            let owner = room.owner().unwrap_or_default();
+            let module = offer.allowed(owner, room.version).unwrap_or(offer.for_player(owner));
             let manifest = module.manifest();
             let Some(mode) = manifest
                 .mode(&room.mode.id)

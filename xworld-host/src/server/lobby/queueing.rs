@@ -36,14 +36,22 @@ pub(super) fn queue_of(module: &Module, mode: &Mode) -> (QueueId, Rules) {
 }
 
 impl Lobby {
-    /// The game, if that is the version on offer.
+    /// That version of the game, if `leader` may start something new with it.
+    pub(super) fn offered_to(
+        &self,
+        leader: &str,
+        game: &str,
+        version: u32,
+    ) -> Result<Module, Refusal> {
+        let offer = self.shared.registry.offer_of(game).ok_or(Refusal::UNKNOWN_GAME)?;
+        let module = offer.allowed(leader, version).cloned();
+        module.ok_or_else(|| Refusal::update(offer.for_player(leader).version()))
+    }
+
+    /// The same, if it is on offer to anyone. What has been started stays on its version.
     pub(super) fn offered(&self, game: &str, version: u32) -> Result<Module, Refusal> {
-        let module = self.shared.registry.offered(game).ok_or(Refusal::UNKNOWN_GAME)?;
-        if module.version() == version {
-            Ok(module)
-        } else {
-            Err(Refusal::update(module.version()))
-        }
+        let offer = self.shared.registry.offer_of(game).ok_or(Refusal::UNKNOWN_GAME)?;
+        offer.version(version).cloned().ok_or_else(|| Refusal::update(offer.stable.version()))
     }
 
     /// The same, if a match of it can start.
@@ -71,6 +79,7 @@ impl Lobby {
             return;
         }
         let queued = entrant(player.clone(), payload).and_then(|entrant| {
+            self.offered_to(&player.id, game, version)?;
             let (module, mode) = self.playable(game, version, mode)?;
             self.vet(&player, Action::Queue, game, &mode.id, &[])?;
             self.leave_waiting_room(&player.id);
@@ -157,9 +166,17 @@ impl Lobby {
         }
     }
 
-    /// Empties the queues that can no longer lead to a match.
+    /// Sends those who wait alone to the version that they now get, and empties the queues that can
+    /// no longer lead to a match. A party goes where its waiting room does.
     pub(super) fn review_queues(&mut self) {
         for id in self.queues.ids() {
+            let misplaced = self.queues.entrants(&id).filter_map(|Entrant { identity, .. }| {
+                let refusal = self.offered_to(&identity.id, &id.game, id.version).err()?;
+                self.waiting.of_player(&identity.id).is_none().then(|| (identity.clone(), refusal))
+            });
+            for (player, refusal) in Vec::from_iter(misplaced) {
+                self.refuse_ticket(&player.id, &refusal);
+            }
             if let Err(refusal) = self.playable(&id.game, id.version, &id.mode) {
                 let entrants = self.queues.clear(&id);
                 self.turn_away(entrants, &refusal);

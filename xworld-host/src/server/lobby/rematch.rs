@@ -91,7 +91,7 @@ impl Lobby {
     }
 
     fn propose(&mut self, result: &MatchResult, wish: Wish) -> Result<Reply, Refusal> {
-        let module = self.offered(&result.game_id, wish.version)?;
+        let module = self.offered_to(&wish.entrant.identity.id, &result.game_id, wish.version)?;
         let mode = module.manifest().mode(&result.mode).ok_or(Refusal::UNKNOWN_MODE)?;
         let options = result.options.as_object().cloned().unwrap_or_default();
         let code = self

@@ -26,8 +26,11 @@ const LONGEST_JOIN_SECONDS: u32 = 24 * 60 * 60;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NewMatch {
-    /// The game. The match plays the version that is on offer.
+    /// The game.
     pub game_id: String,
+    /// Any version that is on offer. By default it is the one that the first person would get.
+    #[serde(default)]
+    pub version: Option<u32>,
     /// By seat.
     pub players: Vec<Invitee>,
     /// Makes a retry give the same match, for as long as its result is kept. It has up to 256
@@ -89,12 +92,25 @@ impl NewMatch {
     pub fn new(game_id: impl Into<String>, players: impl IntoIterator<Item = Invitee>) -> NewMatch {
         let (game_id, players, (key, mode, options)) =
             (game_id.into(), players.into_iter().collect(), Default::default());
-        NewMatch { game_id, players, key, mode, options, join_seconds: usual_join_seconds() }
+        NewMatch {
+            game_id,
+            version: None,
+            players,
+            key,
+            mode,
+            options,
+            join_seconds: usual_join_seconds(),
+        }
     }
 
     /// Sets [`key`](Self#structfield.key).
     pub fn key(self, key: impl Into<String>) -> NewMatch {
         NewMatch { key: Some(key.into()), ..self }
+    }
+
+    /// Sets [`version`](Self#structfield.version).
+    pub fn version(self, version: u32) -> NewMatch {
+        NewMatch { version: Some(version), ..self }
     }
 
     /// Sets [`mode`](Self#structfield.mode).
@@ -251,8 +267,13 @@ impl Server {
 
     fn order(&self, new: &NewMatch, match_id: &str) -> Result<Order, MatchError> {
         let game = &new.game_id;
-        let module =
-            self.registry().offered(game).ok_or_else(|| MatchError::UnknownGame(game.clone()))?;
+        let offer =
+            self.registry().offer_of(game).ok_or_else(|| MatchError::UnknownGame(game.clone()))?;
+        let leader = new.players.iter().find(|invitee| !invitee.ai).map_or("", |leader| &leader.id);
+        let version = new.version.unwrap_or_else(|| offer.for_player(leader).version());
+        let module = offer
+            .version(version)
+            .ok_or_else(|| Invalid(format!("version {version} of `{game}` is not on offer")))?;
         let matching = &module.manifest().matching;
         let mode = module
             .manifest()

@@ -19,6 +19,8 @@ pub struct RoomInfo {
     pub game_id: String,
     /// The version that it runs.
     pub version: u32,
+    /// The version that it started on, before any live patch.
+    pub first_version: u32,
     /// The mode's id.
     pub mode: String,
     /// Its options.

@@ -202,6 +202,11 @@ impl Queues {
         self.queues.keys().cloned().collect()
     }
 
+    pub fn entrants(&self, id: &QueueId) -> impl Iterator<Item = &Entrant> {
+        let tickets = self.queues.get(id).into_iter().flat_map(|queue| &queue.tickets);
+        tickets.flat_map(|ticket| &ticket.party).map(|(_, entrant)| entrant)
+    }
+
     fn queue(&mut self, id: &QueueId, rules: Rules) -> &mut Queue {
         if !self.queues.contains_key(id) {
             self.issued += 1;

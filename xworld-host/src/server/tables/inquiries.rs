@@ -46,8 +46,9 @@ impl Seating {
     }
 
     fn describe(&self, room: RoomKey) -> RoomInfo {
-        let Header { match_id, game_id, version, started_at_ms, terms, players, .. } =
-            self.rooms.header(room);
+        let Header {
+            match_id, game_id, version, first_version, started_at_ms, terms, players, ..
+        } = self.rooms.header(room);
         let table = &self.tables[room.0 as usize];
         let player = |seat: Seat| {
             let presence = match self.rooms.standing(room).presence(seat) {
@@ -70,6 +71,7 @@ impl Seating {
             key: terms.key.clone(),
             game_id: game_id.clone(),
             version: *version,
+            first_version: *first_version,
             mode: terms.mode.clone(),
             options: terms.options.read().unwrap_or_default(),
             started_at_ms: *started_at_ms,

@@ -112,11 +112,16 @@ impl Room {
         (self.phase() == Phase::Waiting).then_some(()).ok_or(STARTED)
     }
 
+    pub fn owner(&self) -> Option<&str> {
+        self.members().find(|member| member.id == self.owner)?.player()
+    }
+
     /// Whether `player` may now make the owner's changes.
     pub fn check_owner(&self, player: &str) -> Result<(), Refusal> {
-        let is_owner =
-            self.members().any(|member| member.id == self.owner && member.player() == Some(player));
-        is_owner.then_some(()).ok_or(NOT_OWNER).and_then(|()| self.check_waiting())
+        (self.owner() == Some(player))
+            .then_some(())
+            .ok_or(NOT_OWNER)
+            .and_then(|()| self.check_waiting())
     }
 
     /// A free seat on `team`, or else on the team that has most of them.

@@ -2,6 +2,8 @@
 
 mod ratings;
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -17,7 +19,7 @@ use super::{
 };
 
 /// `PRAGMA user_version` counts those that have been applied. Only ever add to the end.
-const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
+const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql")), M::up(include_str!("2.sql"))];
 
 const PRUNED_AT_ONCE: usize = 500;
 
@@ -112,12 +114,35 @@ fn insert_chapter(database: &Connection, chapter: &Chapter) -> rusqlite::Result<
     insert.execute(params![chapter.match_id, chapter.number, chapter.bytes]).map(drop)
 }
 
-fn commit_match(
+/// What a transaction's matches add up to, which is written once for all of them.
+#[derive(Default)]
+struct Totals<'a> {
+    ratings: ratings::Tally,
+    bytes: i64,
+    /// By game, first version and last.
+    last_serials: BTreeMap<(&'a str, u32, u32), i64>,
+}
+
+impl Totals<'_> {
+    fn store(self, database: &Connection) -> rusqlite::Result<()> {
+        database
+            .prepare_cached("UPDATE server SET match_bytes = match_bytes + ?")?
+            .execute([self.bytes])?;
+        let mut note = database
+            .prepare_cached("INSERT OR REPLACE INTO played_versions VALUES (?, ?, ?, ?)")?;
+        for ((game_id, first, last), serial) in self.last_serials {
+            note.execute(params![game_id, first, last, serial])?;
+        }
+        self.ratings.store(database)
+    }
+}
+
+fn commit_match<'a>(
     database: &Connection,
-    finished: &FinishedMatch,
-    tally: &mut ratings::Tally,
+    finished: &'a FinishedMatch,
+    totals: &mut Totals<'a>,
 ) -> Result<Commit, StorageError> {
-    let FinishedMatch { result, saves, last_chapter, deliver } = finished;
+    let FinishedMatch { result, saves, first_version, last_chapter, deliver } = finished;
     if database
         .prepare_cached("SELECT 1 FROM matches WHERE match_id = ?")?
         .exists([&result.match_id])?
@@ -145,7 +170,7 @@ fn commit_match(
     insert_chapter(database, last_chapter)?;
     let mut result = result.clone();
     if result.rated {
-        ratings::apply(database, &mut result, tally)?;
+        ratings::apply(database, &mut result, &mut totals.ratings)?;
     }
     let json = serde_json::to_string(&result).map_err(StorageError::new)?;
     let mut measure =
@@ -167,7 +192,8 @@ fn commit_match(
     for player in players.iter().filter(|player| !player.ai) {
         appear.execute(params![player.id, serial, game_id])?;
     }
-    database.prepare_cached("UPDATE server SET match_bytes = match_bytes + ?")?.execute([bytes])?;
+    totals.bytes += bytes;
+    totals.last_serials.insert((&finished.result.game_id, *first_version, *version), serial);
     Ok(Commit::Stored)
 }
 
@@ -238,11 +264,11 @@ impl Storage for SqliteStorage {
     ) -> Result<Vec<Commit>, StorageError> {
         self.write(|database| {
             chapters.iter().try_for_each(|chapter| insert_chapter(database, chapter))?;
-            let mut tally = ratings::Tally::default();
+            let mut totals = Totals::default();
             let commits =
-                matches.iter().map(|finished| commit_match(database, finished, &mut tally));
+                matches.iter().map(|finished| commit_match(database, finished, &mut totals));
             let commits = commits.collect::<Result<_, _>>()?;
-            tally.store(database)?;
+            totals.store(database)?;
             Ok(commits)
         })
     }
@@ -265,6 +291,16 @@ impl Storage for SqliteStorage {
                 database.prepare_cached("DELETE FROM undelivered WHERE match_serial = ?")?;
             Ok(numbers.iter().try_for_each(|number| delete.execute([*number as i64]).map(drop))?)
         })
+    }
+
+    fn replay_versions(&self, game_id: &str) -> Result<Vec<RangeInclusive<u32>>, StorageError> {
+        let browser = self.browser.lock();
+        let mut select = browser.prepare_cached(
+            "SELECT first_version, version FROM played_versions
+             WHERE game_id = ? AND last_serial >= (SELECT min(serial) FROM matches)",
+        )?;
+        let ranges = select.query_map([game_id], |row| Ok(row.get(0)?..=row.get(1)?))?;
+        Ok(ranges.collect::<Result<_, _>>()?)
     }
 
     fn prune(&self, retention: &Retention, now_ms: u64) -> Result<bool, StorageError> {

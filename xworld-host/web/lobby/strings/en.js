@@ -132,6 +132,7 @@ export const en = {
   "error.signature": "The game was refused: {file} is not a valid signature by a trusted key.",
   "error.unlisted": "The game was refused: {file} is not among its signed files.",
   "error.wrong-release": "The game was refused: {file} belongs to another game or version.",
+  "error.outdated": "This game needs a newer version of this page. Reload it to update.",
   "error.incompatible": "This game was built for another version of XWorld.",
   "error.import":
     "{file} imports another file. A presentation must be one file: bundle its imports into it.",

@@ -131,6 +131,7 @@ export const zh = {
   "error.signature": "已拒绝运行此游戏：{file} 不是受信任密钥的有效签名。",
   "error.unlisted": "已拒绝运行此游戏：{file} 不在已签名的文件之列。",
   "error.wrong-release": "已拒绝运行此游戏：{file} 属于其他游戏或版本。",
+  "error.outdated": "此游戏需要更新版本的页面，请刷新页面以更新。",
   "error.incompatible": "此游戏是为其他版本的 XWorld 构建的。",
   "error.import": "{file} 导入了其他文件。表现层必须是单个文件，请把依赖打包进去。",
   "error.script": "{file} 出错，游戏已停止。",
