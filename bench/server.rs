@@ -1,7 +1,8 @@
 //! Measures `xworld run` against its targets for updates, faults and restarts. Linux only.
 //!
 //! `cargo bench -p xworld-cli --bench server [-- [PART]... [--small]]`. The parts are `idle`,
-//! `publish`, `kills`, `restore`, `patch`, `faults`, `returns` and `stop`. `--small` only shows that they work.
+//! `publish`, `upload`, `canary`, `kills`, `restore`, `patch`, `faults`, `returns` and `stop`.
+//! `--small` only shows that they work.
 
 #[cfg(target_os = "linux")]
 #[path = "server/audience.rs"]
@@ -9,6 +10,9 @@ mod audience;
 #[cfg(target_os = "linux")]
 #[path = "server/parts.rs"]
 mod parts;
+#[cfg(target_os = "linux")]
+#[path = "server/releases.rs"]
+mod releases;
 #[cfg(target_os = "linux")]
 #[path = "../tests/e2e/server/rig/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]

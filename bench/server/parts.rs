@@ -8,16 +8,19 @@ use xworld_client::{Event, Fleet};
 use xworld_host::package::PublishOptions;
 
 use crate::audience::Audience;
+use crate::releases;
 use crate::rig::{Crowd, PATIENCE, Player, Process, Site, eventually, faulty_with, tally_with};
 use crate::support::games::faulty::{Fault, Input};
 
 /// Turns a full size into the one to use.
-type Scale = fn(usize) -> usize;
+pub type Scale = fn(usize) -> usize;
 type Part = fn(Scale);
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 10] = [
     ("idle", idle),
     ("publish", publish),
+    ("upload", releases::upload),
+    ("canary", releases::canary),
     ("kills", kills),
     ("restore", restore),
     ("patch", patch),
@@ -41,17 +44,17 @@ pub fn run(args: &[String]) {
     }
 }
 
-fn row(measure: &str, value: f64, unit: &str, under: Option<f64>) {
+pub fn row(measure: &str, value: f64, unit: &str, under: Option<f64>) {
     let verdict = |limit| if value < limit { "met" } else { "MISSED" };
     let target = under.map(|limit| format!("under {limit} {unit}: {}", verdict(limit)));
     println!("| {measure} | {value:.1} {unit} | {} |", target.unwrap_or_default());
 }
 
-fn ms_since(start: Instant) -> f64 {
+pub fn ms_since(start: Instant) -> f64 {
     start.elapsed().as_secs_f64() * 1000.0
 }
 
-fn start(site: &Site) -> Process {
+pub fn start(site: &Site) -> Process {
     site.spawn(&mut site.run_command())
 }
 

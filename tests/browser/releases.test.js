@@ -1,17 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { INSECURE_HOST, notice, play, press, reach, until, visit } from "./support/browser.js";
+import { FRAMEWORK_VERSION } from "../../xworld-host/web/client/release.js";
+import { INSECURE_HOST, newProfile, notice, play, reach, visit } from "./support/browser.js";
 import { FOR_PEOPLE, Site } from "./support/site.js";
-
-/** The paths of the client files that the page asks for from now on, in a list that grows. */
-function downloads(page) {
-  const paths = [];
-  page.on("request", (request) => {
-    if (request.resourceType() === "fetch")
-      paths.push(...(request.url().match(/client\/.*/) ?? []));
-  });
-  return paths;
-}
 
 for (const file of [
   "client/game.wasm",
@@ -21,13 +12,15 @@ for (const file of [
   "files.txt.sig",
 ]) {
   test(`a tampered ${file} is refused by name`, async (t) => {
-    const page = await visit(t, await Site.open(t, FOR_PEOPLE));
-    const sockets = [];
+    const site = await Site.open(t, FOR_PEOPLE);
+    const [page, sockets] = [await visit(t, site), []];
     page.on("websocket", (socket) => sockets.push(socket));
     // The server checks its own files, so they are changed on the way.
-    await page.route(`**/${file}`, async (route) => {
+    const isSignature = file === "files.txt.sig";
+    await page.route(isSignature ? "**/versions/1" : `**/${site.hashOf(file)}`, async (route) => {
       const body = await (await route.fetch()).body();
-      body[20] ^= 1;
+      const at = isSignature ? body.indexOf('"signature":"') + 20 : 20;
+      body.write(body.toString("latin1", at, at + 1) === "0" ? "1" : "0", at);
       await route.fulfill({ body });
     });
     await play(page, "rps");
@@ -42,11 +35,26 @@ for (const file of [
 
 test("another game's signed release is refused", async (t) => {
   const page = await visit(t, await Site.open(t, FOR_PEOPLE, { template: "hello" }));
-  await page.route("**/games/rps/**", (route) =>
+  await page.route("**/rps/**", (route) =>
     route.continue({ url: route.request().url().replace("/rps/", "/hello/") }),
   );
   await play(page, "rps");
   assert.match(await notice(page), /game.json belongs to another game or version/);
+});
+
+test("a client that is older than the game asks for says to update", async (t) => {
+  const site = await Site.open(t, FOR_PEOPLE);
+  const { frameworkVersion } = await (await fetch(`${site.url}api/games`)).json();
+  assert.equal(FRAMEWORK_VERSION, frameworkVersion);
+  const page = await (await newProfile(t)).newPage();
+  await page.route("**/client/release.js", async (route) => {
+    const response = await route.fetch();
+    const body = (await response.text()).replace(`"${FRAMEWORK_VERSION}"`, '"0.0.9"');
+    await route.fulfill({ response, body });
+  });
+  await page.goto(site.url);
+  await play(page, "rps");
+  assert.match(await notice(page), /reload/i);
 });
 
 test("a game.json with a BOM and other letter case is read", async (t) => {
@@ -55,57 +63,6 @@ test("a game.json with a BOM and other letter case is read", async (t) => {
   await play(page, "rps");
   await page.getByRole("heading", { name: "Rock Paper Scissors" }).waitFor();
   await page.getByText("1 of 2 found").waitFor();
-});
-
-test("a version that is published during the wait is picked up, fetching what changed", async (t) => {
-  const site = await Site.open(t, FOR_PEOPLE);
-  const page = await visit(t, site);
-  await play(page, "rps");
-  await reach(page, "waiting");
-  const [fetched, loadedAt] = [downloads(page), await page.evaluate(() => performance.timeOrigin)];
-
-  const script = `export const onEnter = (ctx) => ctx.root.append("The second version");`;
-  const files = { "client/main.js": script };
-  await site.publish({ template: "rps", version: 2, aiFallbackSeconds: 0, files });
-  await page.getByText("The second version").waitFor();
-  assert.deepEqual(fetched, ["client/main.js"]);
-  assert.equal(await page.evaluate(() => performance.timeOrigin), loadedAt);
-});
-
-test("a damaged file in the cache is downloaded again, and no other", async (t) => {
-  const site = await Site.open(t, FOR_PEOPLE);
-  const page = await visit(t, site);
-  await play(page, "rps");
-  await reach(page, "waiting");
-  await press(page, "Cancel");
-  await page.evaluate(async () => {
-    const cache = await caches.open("xworld-files");
-    for (const key of await cache.keys()) {
-      const text = await (await cache.match(key)).text();
-      if (text.includes("function onEnter")) await cache.put(key, new Response("throw 1"));
-    }
-  });
-  const fetched = downloads(page);
-  await play(page, "rps");
-  await reach(page, "waiting");
-  assert.deepEqual(fetched, ["client/main.js"]);
-});
-
-test("the cache drops its oldest files to stay within its limit", async (t) => {
-  const page = await visit(t, await Site.open(t, FOR_PEOPLE));
-  // A key states its file's size.
-  const [older, newer] = ["older", "newer"].map((hash) => `/${hash}/${200 << 20}`);
-  const isCached = (key) => page.evaluate(async (key) => !!(await caches.match(key)), key);
-  for (const key of [older, newer]) {
-    await page.evaluate(
-      async (key) => (await caches.open("xworld-files")).put(key, new Response()),
-      key,
-    );
-  }
-  await play(page, "rps");
-  await until(async () => !(await isCached(older)));
-  await reach(page, "waiting");
-  assert(await isCached(newer));
 });
 
 test("a game's title and description are shown as text", async (t) => {

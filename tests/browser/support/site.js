@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
@@ -86,7 +87,18 @@ export class Site {
       fs.writeFileSync(path.join(folder, file), content);
     }
     await xworld(["sign", folder], this.folder);
-    await xworld(["publish", folder, "--to", "games"], this.folder);
+    await this.command("publish", folder);
+  }
+
+  /** Runs `xworld` beside the games folder. */
+  command(...args) {
+    return xworld(args, this.folder);
+  }
+
+  /** The hash that a published file of `rps` is fetched by. */
+  hashOf(file, version = 1) {
+    const bytes = fs.readFileSync(path.join(this.folder, "games/rps", String(version), file));
+    return createHash("sha256").update(bytes).digest("hex");
   }
 
   async start() {

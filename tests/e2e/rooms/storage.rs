@@ -1,5 +1,6 @@
 //! What every `Storage` must do, run on both that come with the host.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use xworld_host::Json;
@@ -134,6 +135,19 @@ fn the_oldest_matches_make_room_but_never_the_last_minutes(storage: &dyn Storage
     let at_most = |max_bytes| Retention { max_bytes, ..Retention::default() };
     assert_eq!(kept(storage, at_most(35_000), 9 * HOUR_MS, 10), [7, 8, 9]);
     assert_eq!(kept(storage, at_most(0), 9 * HOUR_MS + 60_000, 10), [9]);
+}
+
+#[test]
+fn sqlite_needs_a_version_for_as_long_as_a_match_that_ran_on_it_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = &SqliteStorage::open(folder.path().join("db")).unwrap();
+    let patched = FinishedMatch { first_version: 2, ..finished("0", 0, &[]) };
+    commit(storage, &[patched, finished("1", HOUR_MS, &[])]);
+    let needed =
+        |game| BTreeSet::from_iter(storage.replay_versions(game).unwrap().into_iter().flatten());
+    assert_eq!((needed("duel"), needed("race")), ([2, 3].into(), [].into()));
+    kept(storage, Retention { max_bytes: 0, ..Retention::default() }, HOUR_MS, 0);
+    assert_eq!(needed("duel"), [3].into());
 }
 
 #[test]

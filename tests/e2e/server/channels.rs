@@ -102,7 +102,7 @@ fn testers_get_the_canary_and_bring_their_friends_and_that_survives_a_kill() {
     assert_eq!(pair[1].ask(&join(1)).unwrap_err().0, code::UPDATE);
     assert_eq!(pair[1].ask(&join(2)).unwrap()["version"], 2);
     pair[1].ask(&Request::Ready(true)).unwrap();
-    pair[0].client.request(&Request::Start);
+    pair[0].client.request(&Request::Start).unwrap();
     pair.iter_mut().for_each(Player::await_seat);
     assert_eq!(pair[1].tally_where(|_| true).version, 2);
     Player::finish(&mut pair);

@@ -67,7 +67,7 @@ fn what_the_server_cannot_trust_or_run_never_appears() {
     elsewhere.sign();
     for (game, cause) in [
         (foreign, "trusted key"),
-        (unloadable, "load"),
+        (unloadable, "did not start"),
         (elsewhere, "riscv64gc-unknown-linux-gnu"),
         (tally_with(2, |game| game.min_framework_version = "99.0.0".parse().unwrap()), "99.0.0"),
         (

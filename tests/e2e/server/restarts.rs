@@ -121,6 +121,8 @@ fn a_match_is_restored_on_its_own_version_or_aborted_if_that_is_gone() {
     for version in [2, 3] {
         fs::remove_dir_all(site.cli.path(format!("games/tally/{version}"))).unwrap();
     }
+    // Without its history, the folder takes the number again.
+    fs::remove_file(site.cli.path("games/tally/releases.json")).unwrap();
     site.publish(tally_with(3, |game| game.title = "Other bytes".into()).path());
     let _server = site.run();
     for pair in &mut pairs[1..3] {

@@ -99,9 +99,10 @@ pub fn assert_described(site: &Site, schema: &str, value: &Value) {
         let is_kind = |kind: &Value| match (kind.as_str(), value) {
             (Some("object"), Value::Object(fields)) => {
                 schema["properties"].as_object().is_none_or(|known| {
-                    known.len() == fields.len()
-                        && known.iter().all(|(name, field)| {
-                            fields.get(name).is_some_and(|value| fits(schemas, field, value))
+                    let mut required = schema["required"].as_array().into_iter().flatten();
+                    required.all(|name| fields.contains_key(name.as_str().unwrap()))
+                        && fields.iter().all(|(name, value)| {
+                            known.get(name).is_some_and(|field| fits(schemas, field, value))
                         })
                 })
             }

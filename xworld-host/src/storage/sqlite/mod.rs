@@ -339,3 +339,24 @@ impl Storage for SqliteStorage {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_database_of_the_first_format_opens_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        let result = MatchResult { match_id: "a".into(), version: 3, ..MatchResult::default() };
+        let mut old = Connection::open(&path).unwrap();
+        Migrations::from_slice(MIGRATIONS).to_version(&mut old, 1).unwrap();
+        let json = serde_json::to_string(&result).unwrap();
+        old.execute("INSERT INTO matches VALUES (1, 'a', 'duel', 3, 0, 0, ?)", [json]).unwrap();
+        drop(old);
+
+        let storage = SqliteStorage::open(&path).unwrap();
+        assert_eq!(storage.result("a").unwrap(), Some(result));
+        assert_eq!(storage.replay_versions("duel").unwrap(), [1..=3]);
+    }
+}
