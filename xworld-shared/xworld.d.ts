@@ -1,9 +1,14 @@
 /** What a game's presentation module, `client/main.js`, is given and what it exports. */
 declare module "xworld" {
   /** The module's exports. Only `onEnter` is required. */
-  export interface Presentation<View = unknown, Input = unknown, Event = unknown> {
+  export interface Presentation<
+    View = unknown,
+    Input = unknown,
+    Event = unknown,
+    Tables = AnyTables,
+  > {
     /** A match has begun, or the page has rejoined one. The other hooks wait for its promise. */
-    onEnter(ctx: Context<View, Input, Event>): void | Promise<void>;
+    onEnter(ctx: Context<View, Input, Event, Tables>): void | Promise<void>;
     /** Runs once after `onEnter`, and then whenever `ctx.view` is replaced. */
     onView?(view: View): void;
     /** A `Game`'s event, or a `ServerRoom`'s `Message`. */
@@ -20,12 +25,14 @@ declare module "xworld" {
   }
 
   /** One player's side of a match. It needs no DOM. */
-  export interface Match<View = unknown, Input = unknown, Event = unknown> {
+  export interface Match<View = unknown, Input = unknown, Event = unknown, Tables = AnyTables> {
     readonly matchId: string;
     /** The id of the mode, which is `"default"` in a game that names none. */
     readonly mode: string;
-    /** The player's own seat, from 0. */
+    /** The player's own seat, from 0. For a spectator it is 0, the side to draw the match from. */
     readonly seat: number;
+    /** A spectator has the view of no seat, and cannot send. */
+    readonly spectating: boolean;
     /** Everyone, by seat. It grows when someone joins late. */
     readonly players: readonly Player[];
     /** The newest view, with the player's own inputs predicted. Do not change it. */
@@ -43,6 +50,9 @@ declare module "xworld" {
     send(input: Input): Promise<Receipt<Event>>;
     /** Sends a `ServerRoom`'s message. The promise never rejects. */
     send(opcode: number, bytes: Uint8Array): Promise<Receipt<Event>>;
+
+    /** A table's rows, in the sheet's order. Do not change them. Throws if players do not get it. */
+    table<Name extends keyof Tables & string>(name: Name): Tables[Name];
 
     /**
      * A value between the two server views that are due on screen. Numbers are blended, in arrays
@@ -62,8 +72,8 @@ declare module "xworld" {
   }
 
   /** A match, and the part of the page that shows it. */
-  export interface Context<View = unknown, Input = unknown, Event = unknown>
-    extends Match<View, Input, Event> {
+  export interface Context<View = unknown, Input = unknown, Event = unknown, Tables = AnyTables>
+    extends Match<View, Input, Event, Tables> {
     /** Fills the game's part of the page. Styles neither enter nor leave it. */
     readonly root: HTMLElement;
     /** Lies behind `root`, and has its size in device pixels at each `onUpdate`. */
@@ -83,6 +93,8 @@ declare module "xworld" {
     /** Exits, and offers these players a rematch or accepts theirs. It needs a `result`. */
     rematch(): void;
   }
+
+  export type AnyTables = Record<string, readonly unknown[]>;
 
   export interface Player {
     /** The player's own text: never treat it as markup. */

@@ -15,15 +15,26 @@ pub type Result<T = ()> = std::result::Result<T, Failure>;
 pub struct Failure {
     message: String,
     hint: Option<String>,
+    /// What a program has already printed about it.
+    output: String,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None }
+        Self { message: message.into(), hint: None, output: String::new() }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn after(self, output: String) -> Self {
+        Self { output, ..self }
+    }
+
+    /// For someone who cannot see the terminal.
+    pub fn in_full(&self) -> String {
+        format!("{}\n\n{self}", self.output).trim().into()
     }
 
     /// Puts what was being done in front of the message.
@@ -63,7 +74,7 @@ impl<E: Error + 'static> From<E> for Failure {
                 message = format!("{message}: {cause}");
             }
         }
-        Self { message, hint: causes().find_map(usual_hint).map(String::from) }
+        Self { hint: causes().find_map(usual_hint).map(String::from), ..Self::new(message) }
     }
 }
 

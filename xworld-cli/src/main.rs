@@ -5,6 +5,7 @@ mod bundle;
 mod commands;
 mod config;
 mod destination;
+mod dev;
 mod failure;
 mod load;
 mod log;
@@ -29,6 +30,8 @@ enum Command {
     Demo(demo::Args),
     /// Make a new game from a template
     New(new::Args),
+    /// Play every seat of the game in this folder in one page, rebuilding on save
+    Dev(commands::dev::Args),
     /// Make a key for signing packages
     Keygen(keygen::Args),
     /// Compile the game in this folder into a package
@@ -65,6 +68,7 @@ fn dispatch() -> failure::Result {
     match Command::from_arg_matches(&config::parse(Command::command())?)? {
         Command::Demo(args) => demo::run(args),
         Command::New(args) => new::run(args),
+        Command::Dev(args) => commands::dev::run(args),
         Command::Keygen(args) => keygen::run(args),
         Command::Build(args) => build::run(args),
         Command::Sign(args) => sign::run(args),

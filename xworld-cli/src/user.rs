@@ -1,5 +1,7 @@
 //! What belongs to the person running the command: their folders, their key, and whom they trust.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -107,6 +109,22 @@ pub fn create_key(path: &Path) -> Result {
     let key = SigningKey::generate()?;
     key.save(path)?;
     Ok(key.public_key().save(public)?)
+}
+
+pub fn new_token() -> Result<String> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Failure::new(format!("cannot make a secret: {error}")))?;
+    Ok(hex::encode(bytes))
+}
+
+/// Writes a line that only this user can read.
+pub fn save_secret(path: &Path, secret: &str) -> Result {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create(true).truncate(true).open(path);
+    file.and_then(|mut file| writeln!(file, "{secret}")).map_err(cannot("write", path))
 }
 
 pub fn public_key_path(private: &Path) -> PathBuf {

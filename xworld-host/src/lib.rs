@@ -17,6 +17,8 @@ mod offer;
 #[cfg_attr(not(all(target_os = "linux", not(xworld_portable))), path = "os/portable.rs")]
 mod os;
 pub mod package;
+#[cfg(feature = "playground")]
+pub mod playground;
 mod registry;
 mod room_host;
 mod rooms;
@@ -29,7 +31,7 @@ pub use offer::Offer;
 pub use registry::{LoadError, Module, Registry};
 pub use room_host::{OutputKind, RoomError, RoomHost, RoomOutput, RoomSpec};
 pub use rooms::Patched;
-pub use worker::{BotMove, Bots, WorkerError, WorkerOptions, describe};
+pub use worker::{BotMove, Bots, WorkerError, WorkerOptions, compile_tables, describe};
 pub use xworld_shared::{Json, Player, Seat, SeatSet, codec};
 
 /// Bytes from the operating system's generator.

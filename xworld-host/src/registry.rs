@@ -15,6 +15,7 @@ use xworld_shared::abi::{AiSupport, Description};
 
 use crate::Offer;
 use crate::package::{Manifest, Package, PackageError, TrustedKeys, WhenAbsent};
+use crate::rooms::Absence;
 use crate::worker::{self, Launcher, Worker, WorkerError, WorkerOptions};
 
 /// The games of a host. Clones share them.
@@ -192,9 +193,13 @@ impl Module {
         package.check_runnable()?;
         let Manifest { game_id, version, server_entry_type, .. } = package.manifest();
         let failed = |cause| LoadError::Start { game: game_id.clone(), version: *version, cause };
-        let launcher = Launcher::new(&package.server_library()?, server_entry_type, options);
+        let (library, tables) = (package.server_library()?, package.tables()?);
+        let launcher = Launcher::new(&library, &tables, server_entry_type, options);
         let launcher = launcher.map_err(|error| failed(error.into()))?;
         let (description, worker) = worker::describe_with(&launcher).map_err(failed)?;
+        if tables.is_empty() && !description.tables.is_empty() {
+            return Err(failed(WorkerError::Game("its package has none of its tables".into())));
+        }
         Ok(Module(Arc::new(Loaded {
             idle: Mutex::new(vec![worker]),
             launcher,
@@ -263,6 +268,11 @@ impl Module {
     /// Whether the AI takes over from an absent player.
     pub(crate) fn ai_covers(&self) -> bool {
         self.manifest().when_absent == WhenAbsent::Ai && self.has_ai()
+    }
+
+    pub(crate) fn absence(&self) -> Absence {
+        let hold_us = u64::from(self.manifest().reconnect_seconds) * 1_000_000;
+        Absence { hold_us, ai_covers: self.ai_covers() }
     }
 
     /// A room's options: those in `wanted` that the game allows, and its defaults for the rest.

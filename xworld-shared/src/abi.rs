@@ -6,19 +6,22 @@
 
 use crate::codec::raw;
 use crate::schema::Protocol;
+use crate::tables::{Compiled, Heading, sheet::Sheet};
 use crate::{Json, Player, Seat, SeatChange, SeatSet};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+pub use crate::state::to_json as state_to_json;
+
 /// What a library's exported function returns a pointer to.
 #[repr(C)]
 pub struct Entry {
     /// Comes first in every version, so that a host can check it before it trusts the rest.
     pub abi_version: u32,
-    /// Makes the module, which lives as long as the process.
-    pub open: extern "C" fn() -> *mut c_void,
+    /// Makes the module, which lives as long as the process, and copies the release's tables.
+    pub open: unsafe extern "C" fn(Bytes) -> *mut c_void,
     /// Runs a batch. The bytes that it returns last until the next call.
     pub call: unsafe extern "C" fn(*mut c_void, Bytes, &Progress) -> Bytes,
 }
@@ -109,6 +112,16 @@ pub enum Command<'a> {
         #[serde(serialize_with = "raw")]
         view: &'a [u8],
     },
+    /// Brings spectators up to date, and keeps them so until the room is restored or adopted.
+    Spectate { room: u32 },
+    /// Answered with [`Report::Inspected`], and with `input`, an opcode and bytes, put into words.
+    Inspect {
+        room: u32,
+        #[serde(borrow)]
+        input: Option<(u16, &'a [u8])>,
+    },
+    /// Checks a sheet for each of [`Description::tables`]. Answered with [`Report::Tables`].
+    CompileTables(Vec<Sheet>),
 }
 
 /// Something that happens to a room. Its state follows from its version and these alone.
@@ -206,6 +219,14 @@ pub enum Report<'a> {
         events: u32,
     },
     Described(Result<Description, String>),
+    ForSpectators(#[serde(borrow)] Output<'a>),
+    /// The state is for [`state_to_json`].
+    Inspected {
+        #[serde(serialize_with = "raw")]
+        state: &'a [u8],
+        input: Option<&'a str>,
+    },
+    Tables(Result<Compiled, String>),
 }
 
 /// What a room sends to players.
@@ -269,6 +290,8 @@ pub struct Description {
     pub ai: AiSupport,
     /// [`Bot::DELAY`](crate::Bot::DELAY).
     pub ai_delay_ms: u64,
+    /// The tables that it needs.
+    pub tables: Vec<Heading>,
 }
 
 /// Who plays a game's AI seats.

@@ -17,6 +17,7 @@ pub struct BaseContext<T> {
     pub(crate) reports: Vec<u8>,
     /// The seat and number of the input that is being applied. An AI's inputs have no number.
     pub(crate) sender: Option<(Seat, Option<u32>)>,
+    pub(crate) has_spectators: bool,
 }
 
 /// What the platform knows of a room. It is checkpointed beside the game's state.
@@ -120,7 +121,7 @@ impl<T: PartialEq> BaseContext<T> {
 
 impl<T> BaseContext<T> {
     pub(crate) fn new(facts: Facts, timers: Vec<(u64, T)>) -> Self {
-        BaseContext { facts, timers, reports: Vec::new(), sender: None }
+        BaseContext { facts, timers, reports: Vec::new(), sender: None, has_spectators: false }
     }
 
     /// The room's random numbers, from a seed that no player has.
@@ -201,6 +202,13 @@ impl<T> BaseContext<T> {
 
     pub(crate) fn send(&mut self, to: SeatSet, opcode: u16, bytes: &[u8]) {
         self.output(to, Output::Message { opcode, bytes });
+    }
+
+    pub(crate) fn send_to_all(&mut self, opcode: u16, bytes: &[u8]) {
+        self.send(self.facts.connected, opcode, bytes);
+        if self.has_spectators {
+            self.report(&Report::ForSpectators(Output::Message { opcode, bytes }));
+        }
     }
 
     pub(crate) fn answer(&mut self, opcode: u16, bytes: &[u8]) {

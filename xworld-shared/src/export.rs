@@ -12,13 +12,25 @@ use std::marker::PhantomData;
 ///
 /// Built for a server, the crate then exports its rooms. Built for wasm, it exports the client,
 /// and whatever only the rooms use is left out.
+///
+/// [Tables](crate::tables) follow the type, each with the type of its rows. Players do not get the
+/// second kind: `export!(MyGame, tables = [cards: Card], server_tables = [odds: Odds]);`.
 #[macro_export]
 macro_rules! export {
-    ($game:ty) => {
+    (
+        $game:ty
+        $(, tables = [$($name:ident: $row:ty),* $(,)?])?
+        $(, server_tables = [$($secret_name:ident: $secret_row:ty),* $(,)?])?
+        $(,)?
+    ) => {
+        $crate::tables!(xworld_tables: $($($name: $row, false;)*)? $($($secret_name: $secret_row, true;)*)?);
+
         #[cfg(not(target_arch = "wasm32"))]
         const _: () = {
-            extern "C" fn open() -> *mut ::std::ffi::c_void {
-                $crate::module::open($crate::module_of!($game))
+            unsafe extern "C" fn open(tables: $crate::abi::Bytes) -> *mut ::std::ffi::c_void {
+                let module = $crate::module_of!($game).with_tables(xworld_tables());
+                // SAFETY: a host passes bytes that are readable.
+                unsafe { $crate::module::open(module, tables) }
             }
 
             #[unsafe(no_mangle)]
@@ -40,11 +52,41 @@ macro_rules! export {
 
             #[unsafe(no_mangle)]
             extern "C" fn xworld_call(op: u32, now_ms: f64, number: u32) -> *const u8 {
+                // So that a game with no tables has none of their code.
+                const HAS_TABLES: bool = !<[&str]>::is_empty(&[$($(stringify!($name)),*)?]);
+                if HAS_TABLES && $crate::client::browser::is_about_tables(op) {
+                    return $crate::client::browser::call_tables(xworld_tables(), op);
+                }
                 $crate::client::browser::call::<<$game as $crate::export::Exported<_>>::Types>(
                     op, now_ms, number,
                 )
             }
         };
+    };
+}
+
+/// Makes each type a [`Row`](crate::Row), and a function that gives all their tables.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! tables {
+    ($all:ident: $($name:ident: $row:ty, $is_server_only:expr;)*) => {
+        #[allow(dead_code)]
+        fn $all() -> $crate::tables::Tables {
+            $(
+                #[allow(non_upper_case_globals)]
+                static $name: $crate::tables::Table<$row> =
+                    $crate::tables::Table::new(stringify!($name), $is_server_only, $all);
+
+                #[allow(non_local_definitions)]
+                impl $crate::Row for $row {
+                    fn table() -> &'static $crate::tables::Table<Self> {
+                        &$name
+                    }
+                }
+            )*
+            static ALL: $crate::tables::Tables = &[$(&$name),*];
+            ALL
+        }
     };
 }
 

@@ -1,6 +1,7 @@
 //! The trait that most games implement: typed inputs, views and events, over [`ServerRoom`].
 
 use crate::schema::{Protocol, SchemaError};
+use crate::tables::Tables;
 use crate::{BaseContext, Message, MigrateError, OldState, Outcome, Player, Refusal, Rng};
 use crate::{RoomContext, SaveError, Saves, Seat, SeatChange, ServerRoom, Viewer, codec};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -97,7 +98,7 @@ pub(crate) const OPCODE: u16 = 0;
 impl<G: Game> Context<'_, G> {
     /// Sends an event to everyone who is connected.
     pub fn emit(&mut self, event: G::Event) {
-        self.0.send(self.0.facts.connected, OPCODE, &codec::encode(&event));
+        self.0.send_to_all(OPCODE, &codec::encode(&event));
     }
 
     /// Sends an event to one player.
@@ -182,7 +183,13 @@ impl<G: Game> ServerRoom for GameRoom<G> {
         true
     }
 
-    fn protocol() -> Result<Protocol, SchemaError> {
-        Protocol::of::<G::View, G::Input, G::Event>()
+    fn protocol(tables: Tables) -> Result<Protocol, SchemaError> {
+        Protocol::with_tables::<G::View, G::Input, G::Event>(tables)
+    }
+
+    fn describe_input(_: u16, bytes: &[u8]) -> String {
+        let input = codec::decode_untrusted::<G::Input>(bytes).ok();
+        let json = input.and_then(|input| serde_json::to_string(&input).ok());
+        json.unwrap_or_else(|| format!("{bytes:?}"))
     }
 }

@@ -68,6 +68,7 @@ mod saves;
 pub mod schema;
 mod seat;
 mod state;
+pub mod tables;
 pub mod testing;
 pub mod wire;
 
@@ -79,6 +80,7 @@ pub use room::{CatchUp, Message, Refusal, RoomContext, ServerRoom};
 pub use saves::{SaveError, Saves};
 pub use seat::{Json, Player, Seat, SeatChange, SeatSet, Viewer};
 pub use state::{MigrateError, OldState};
+pub use tables::{Id, Row};
 
 /// Maths that gives the same bits on every machine, which std's `sin`, `exp` and `powf` do not.
 ///
@@ -97,8 +99,8 @@ pub const FRAMEWORK_VERSION: &str = env!("CARGO_PKG_VERSION");
 /// What most games import.
 pub mod prelude {
     pub use crate::{
-        Bot, CatchUp, Context, Game, Message, MigrateError, OldState, Outcome, Player, Refusal,
-        Rng, RoomContext, SaveError, Saves, Seat, SeatChange, ServerRoom, Viewer, math,
+        Bot, CatchUp, Context, Game, Id, Message, MigrateError, OldState, Outcome, Player, Refusal,
+        Rng, RoomContext, Row, SaveError, Saves, Seat, SeatChange, ServerRoom, Viewer, math,
     };
     pub use serde::{Deserialize, Serialize};
     pub use std::time::Duration;

@@ -2,6 +2,7 @@
 
 use crate::abi::{Output, Report};
 use crate::schema::{Protocol, SchemaError};
+use crate::tables::Tables;
 use crate::{BaseContext, MigrateError, OldState, Outcome, Player, SaveError, Saves};
 use crate::{Seat, SeatChange, Viewer, codec};
 use serde::{Serialize, de::DeserializeOwned};
@@ -85,8 +86,14 @@ pub trait ServerRoom: Serialize + DeserializeOwned + 'static {
 
     /// The types of the room's messages, if it has any.
     #[doc(hidden)]
-    fn protocol() -> Result<Protocol, SchemaError> {
-        Ok(Protocol::default())
+    fn protocol(tables: Tables) -> Result<Protocol, SchemaError> {
+        Ok(Protocol::of_tables(tables, Default::default()))
+    }
+
+    /// A message, as a person would read it.
+    #[doc(hidden)]
+    fn describe_input(opcode: u16, bytes: &[u8]) -> String {
+        format!("{bytes:?} with opcode {opcode}")
     }
 }
 
@@ -115,7 +122,7 @@ pub struct RoomContext<'a, R: ServerRoom>(pub(crate) &'a mut BaseContext<R::Time
 impl<R: ServerRoom> RoomContext<'_, R> {
     /// Sends a message to everyone who is connected.
     pub fn broadcast(&mut self, opcode: u16, bytes: &[u8]) {
-        self.0.send(self.0.facts.connected, opcode, bytes);
+        self.0.send_to_all(opcode, bytes);
     }
 
     /// Sends a message to one player.
@@ -153,7 +160,8 @@ impl<R: ServerRoom> DerefMut for RoomContext<'_, R> {
 
 /// The way to a viewer who is being brought up to date.
 pub struct CatchUp<'a> {
-    pub(crate) seat: Seat,
+    /// None for spectators.
+    pub(crate) seat: Option<Seat>,
     pub(crate) reports: &'a mut Vec<u8>,
 }
 
@@ -161,6 +169,10 @@ impl CatchUp<'_> {
     /// Sends the viewer a message.
     pub fn send(&mut self, opcode: u16, bytes: &[u8]) {
         let output = Output::Message { opcode, bytes };
-        codec::append(self.reports, &Report::Output { to: self.seat.into(), output });
+        let report = match self.seat {
+            Some(seat) => Report::Output { to: seat.into(), output },
+            None => Report::ForSpectators(output),
+        };
+        codec::append(self.reports, &report);
     }
 }

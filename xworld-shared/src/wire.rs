@@ -4,6 +4,7 @@
 //! as [`codec`](crate::codec) bytes. The number that begins `Hello`, and all of `Closing`, are the
 //! same in every version of the protocol, so that any client can be told to update.
 
+use crate::abi::Output;
 use crate::codec::raw;
 use crate::{Json, Seat};
 use serde::{Deserialize, Serialize};
@@ -144,6 +145,18 @@ pub enum ServerMessage<'a> {
     },
     /// [`News`](crate::lobby::News), as JSON.
     News(&'a str),
+}
+
+impl<'a> From<Output<'a>> for ServerMessage<'a> {
+    fn from(output: Output<'a>) -> Self {
+        match output {
+            Output::Snapshot { time_ms, view } => Self::Snapshot { time_ms, view },
+            Output::Delta { time_ms, patch } => Self::Delta { time_ms, patch },
+            Output::Message { opcode, bytes } => Self::Message { opcode, bytes },
+            Output::Reply { input, opcode, bytes } => Self::Reply { input, opcode, bytes },
+            Output::Refused { input, reason } => Self::InputRefused { input, reason },
+        }
+    }
 }
 
 /// How a search for a match stands.

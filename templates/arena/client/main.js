@@ -1,16 +1,7 @@
 // The arena, drawn on a canvas. The player's own runner follows the predicted view, so it answers
 // at once; the others follow `ctx.smooth`, a moment behind the server.
 
-/** @typedef {{ x: number, y: number }} Point */
-/** @typedef {{ id: number, kind: "Gem" | "Star" | "Bolt", at: Point }} Pickup */
-/**
- * @typedef {{ at: Point, facing: Point, score: number, dash_steps: number, boost_steps: number,
- *   cooldown_ticks: number, stun_ticks: number, shield_ticks: number }} Runner
- * @typedef {{ walls: number[], playing: boolean, left_ms: number, runners: Runner[],
- *   pickups: Pickup[] }} Field
- * @typedef {{ by: number, victim: number, spilled: number }} Bump
- * @typedef {import("xworld").Context<Field, Point & { dash: boolean }, Bump>} Context
- */
+/** @import { Bump, Context, Field, Pickup, Point, Runner } from "xworld/game" */
 
 // These follow the rules in `src/`.
 const STEP_SECONDS = 1 / 20;
@@ -151,7 +142,7 @@ export function onUpdate(dt) {
 
   const field = ctx.view;
   const runners = ctx.smooth((view) => view.runners).slice();
-  runners[ctx.seat] = { ...field.runners[ctx.seat], at: own };
+  if (!ctx.spectating) runners[ctx.seat] = { ...field.runners[ctx.seat], at: own };
   drawBoard(field.walls);
   for (const pickup of field.pickups) drawPickup(pickup);
   for (const [seat, runner] of runners.entries()) drawRunner(runner, seat);
@@ -297,7 +288,7 @@ function drawRunner({ at, facing, ...runner }, seat) {
     disc(-aheadX * trail * ghost, -aheadY * trail * ghost, RADIUS - 4 * ghost, `${colour}38`);
   }
   if (runner.shield_ticks > 0) disc(0, 0, RADIUS + 22, "#ffffff28");
-  if (seat === ctx.seat) {
+  if (seat === ctx.seat && !ctx.spectating) {
     const charge = 1 - runner.cooldown_ticks / COOLDOWN_TICKS;
     ring(0, 0, RADIUS + 13, charge, charge < 1 ? COLOURS.quiet : COLOURS.text, 7);
   }
@@ -334,7 +325,7 @@ function drawHeader(field) {
   if (field.playing) write(String(left), BOARD / 2, -HEADER / 2 - 5, 104, colour);
   for (const [seat, { score }] of field.runners.slice(0, SEATS.length).entries()) {
     const x = [0, 325, 870, 1195][seat];
-    const isOwn = seat === ctx.seat;
+    const isOwn = seat === ctx.seat && !ctx.spectating;
     pen.globalAlpha = ["away", "left"].includes(ctx.players[seat].presence) ? 0.4 : 1;
     box(x, 10 - HEADER, 305, 150, 28, isOwn ? SEATS[seat] : "#21254d");
     write(ctx.players[seat].name, x + 152, 52 - HEADER, 42, isOwn ? COLOURS.ink : SEATS[seat], 275);
@@ -353,6 +344,7 @@ function drawCountdown(field) {
   write(help, BOARD / 2, 905, 48, COLOURS.quiet, 1000);
   write(words.tip, BOARD / 2, 975, 48, COLOURS.quiet, 1000);
   const bounce = 10 * Math.sin(8 * seconds);
+  if (ctx.spectating) return;
   write(words.you, own.x, own.y + (own.y < BOARD / 2 ? 105 : -100) + bounce, 60, COLOURS.text);
 }
 

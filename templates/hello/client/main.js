@@ -1,7 +1,8 @@
 // Shows the counter, and sends numbers to add to it. A `ServerRoom`'s messages are an opcode and
 // bytes, laid out as `src/lib.rs` says.
 
-/** @import { Context, Message } from "xworld" */
+/** @import { Message } from "xworld" */
+/** @import { Context } from "xworld/game" */
 
 const ADD = 1;
 const COUNT = 2;
@@ -33,7 +34,7 @@ const PAGE = `<style>
   output { position: absolute; clip-path: inset(50%); }
 </style><output></output><footer></footer>`;
 
-/** @type {Context<undefined, never, Message>} */
+/** @type {Context} */
 let ctx;
 let words = ENGLISH;
 let tick = 0;
@@ -41,7 +42,7 @@ let counter = 0n;
 /** Falls from 1 to 0 after each tick. */
 let pulse = 0;
 
-/** @param {typeof ctx} context */
+/** @param {Context} context */
 export function onEnter(context) {
   [ctx, tick, counter, pulse] = [context, 0, 0n, 0];
   words = ctx.language.startsWith("zh") ? CHINESE : ENGLISH;

@@ -1,10 +1,8 @@
 // Rock, paper, scissors, drawn on a canvas. Invisible buttons lie over the drawn ones, for the
 // keyboard, the pointer and screen readers.
 
-/** @typedef {"Rock" | "Paper" | "Scissors"} Hand */
-/** @typedef {[Hand | null, Hand | null]} Picks */
-/** @typedef {{ picks: Picks, rounds: Picks[], wins: number[], deadline_ms: number | null }} Rps */
-/** @typedef {import("xworld").Context<[game: Rps, picked: boolean[]], Hand>} Context */
+/** @import { Context, Hand } from "xworld/game" */
+
 /** @typedef {{ x: number, y: number, width: number, height: number }} Box By its centre. */
 /** @typedef {keyof typeof ENGLISH} Word */
 
@@ -181,7 +179,7 @@ export function onUpdate(dt) {
     drawPlayer(side, scene);
   }
   const deadline = ctx.view[0].deadline_ms;
-  if (deadline !== null && scene.phase !== "over") drawTimer(deadline - ctx.serverTime);
+  if (deadline !== null && scene.phase !== "over") drawTimer(Number(deadline) - ctx.serverTime);
   const size = scene.phase === "over" ? 42 : 28;
   write(scene.headline, 0, layout.caption, size, SIDES[scene.winner] ?? COLOURS.text);
   write(scene.detail, 0, layout.caption + size / 2 + 18, 16, COLOURS.quiet);
@@ -200,7 +198,7 @@ function onKey(event) {
 }
 
 function canPick() {
-  return !chosen && !ctx.result && ctx.view[0].deadline_ms !== null;
+  return !chosen && !ctx.spectating && !ctx.result && ctx.view[0].deadline_ms !== null;
 }
 
 /** @param {Hand} hand */
@@ -276,7 +274,7 @@ function drawPlayer(side, { wins, picked }) {
   for (const point of [0, 1]) {
     disc(x - 13 + 26 * point, y + 28, 8, point < wins[side] ? SIDES[side] : "#ffffff22");
   }
-  let note = picked[side] ? say("picked") : side ? "" : say("you");
+  let note = picked[side] ? say("picked") : side || ctx.spectating ? "" : say("you");
   if (presence !== "present" && presence !== "ai") note = say(presence);
   write(note, x, y + 55, 14, picked[side] ? COLOURS.gold : COLOURS.quiet);
 }

@@ -12,13 +12,15 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { TcpProxy } from "./proxy.js";
 
-const REPOSITORY = fileURLToPath(new URL("../../..", import.meta.url));
-const XWORLD = path.resolve(process.env.XWORLD ?? path.join(REPOSITORY, "target/debug/xworld"));
+export const REPOSITORY = fileURLToPath(new URL("../../..", import.meta.url));
+export const XWORLD = path.resolve(
+  process.env.XWORLD ?? path.join(REPOSITORY, "target/debug/xworld"),
+);
 assert(fs.existsSync(XWORLD), `there is no ${XWORLD}: run \`cargo build\`, or set XWORLD`);
 
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "xworld-browser-"));
 process.on("exit", () => fs.rmSync(scratch, { recursive: true }));
-const env = {
+export const env = {
   ...process.env,
   XWORLD_CONFIG_DIR: path.join(scratch, "config"),
   // The end-to-end tests compile their games in the same folder.
@@ -30,12 +32,13 @@ export function scratchFile(name) {
   return path.join(scratch, name);
 }
 
-function xworld(args, cwd) {
+export function xworld(args, cwd) {
   return promisify(execFile)(XWORLD, args, { cwd, env });
 }
 
-/** The folder of the unsigned package of a template, or of a fixture game. */
+/** The folder of the unsigned package of a template, or of a fixture game. A path is that already. */
 async function built(template) {
+  if (path.isAbsolute(template)) return template;
   const folder = path.join(scratch, "dist", template, "1");
   if (!fs.existsSync(folder)) {
     const args = ["build", "--version", "1", "--out", path.join(scratch, "dist")];

@@ -5,6 +5,7 @@ pub mod build;
 pub mod channels;
 pub mod clean;
 pub mod demo;
+pub mod dev;
 pub mod keygen;
 pub mod new;
 pub mod pack;

@@ -13,11 +13,11 @@ use crate::{bundle, project, report};
 
 /// Where a game keeps its copy of the SDK.
 const SDK_DIR: &str = "sdk";
-const GITIGNORE: &str = "/target/\n/dist/\n/games/\n/data/\n*.key\n*.pem\n";
+const GITIGNORE: &str = "/target/\n/dist/\n/games/\n/data/\n/node_modules/\n*.key\n*.pem\n";
 /// Gives editors and `tsc` the types of what `client/main.js` is handed.
 const JSCONFIG: &str = r#"{
   "compilerOptions": { "checkJs": true, "strict": true, "target": "es2022", "types": [] },
-  "include": ["client", "sdk/xworld.d.ts"]
+  "include": ["client", "sdk/xworld.d.ts", "dist/*.d.ts"]
 }
 "#;
 const README: &str = include_str!("new_readme.md");
@@ -55,7 +55,7 @@ pub fn run(Args { name, template }: Args) -> Result {
         project::write_file(&folder.join(path), &bytes)?;
     }
     report::status("Created", format!("`{name}` from the `{template}` template"));
-    eprintln!("\nNext:\n  cd {name}\n  cargo test\n  xworld publish\n  xworld run");
+    eprintln!("\nNext:\n  cd {name}\n  xworld dev\n  xworld publish\n  xworld run");
     Ok(())
 }
 

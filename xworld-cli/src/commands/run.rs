@@ -1,18 +1,17 @@
 //! `xworld run`
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use xworld_host::server::{Server, StartError};
 
 use crate::admin::{self, DATA_DIR, TOKEN_FILE};
 use crate::config::serving::Serving;
-use crate::failure::{Failure, Result, cannot};
+use crate::failure::{Failure, Result};
 use crate::log::Log;
 use crate::project::GAMES_DIR;
-use crate::report;
+use crate::{report, user};
 
 #[derive(clap::Args)]
 #[command(
@@ -45,14 +44,14 @@ async fn serve(Args { games, data, serving, .. }: Args, log: &Log) -> Result {
     let mut stop_signals = StopSignals::new()?;
     let listener = serving.bind().await?;
     let known_token = admin::find_token(&data);
-    let token = known_token.clone().map_or_else(new_token, Ok)?;
+    let token = known_token.clone().map_or_else(user::new_token, Ok)?;
     let server = serving
         .configure(Server::builder(&games, &data))?
         .admin_token(&token)
         .start()
         .map_err(explain)?;
     if known_token.is_none() {
-        save_token(&data.join(TOKEN_FILE), &token)?;
+        user::save_secret(&data.join(TOKEN_FILE), &token)?;
     }
     log.catch_up();
     // Whoever reads the URL may close the pipe, which is no reason to stop serving.
@@ -98,37 +97,22 @@ fn explain(error: StartError) -> Failure {
     Failure::from(error).hint(hint)
 }
 
-fn new_token() -> Result<String> {
-    let mut bytes = [0; 24];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Failure::new(format!("cannot make an admin token: {error}")))?;
-    Ok(hex::encode(bytes))
-}
-
-fn save_token(path: &Path, token: &str) -> Result {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.write(true).create(true).truncate(true).open(path);
-    file.and_then(|mut file| writeln!(file, "{token}")).map_err(cannot("write", path))
-}
-
 /// Listens from the moment that it is made, so that a signal during start-up is not fatal.
-struct StopSignals {
+pub struct StopSignals {
     #[cfg(unix)]
     signals: [tokio::signal::unix::Signal; 2],
 }
 
 #[cfg(unix)]
 impl StopSignals {
-    fn new() -> io::Result<StopSignals> {
+    pub fn new() -> io::Result<StopSignals> {
         use tokio::signal::unix::{SignalKind, signal};
         Ok(StopSignals {
             signals: [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?],
         })
     }
 
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         let [terminate, interrupt] = &mut self.signals;
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     }
@@ -136,11 +120,11 @@ impl StopSignals {
 
 #[cfg(not(unix))]
 impl StopSignals {
-    fn new() -> io::Result<StopSignals> {
+    pub fn new() -> io::Result<StopSignals> {
         Ok(StopSignals {})
     }
 
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         tokio::signal::ctrl_c().await.ok();
     }
 }

@@ -1,15 +1,16 @@
 //! Asking cargo about a game's crate, and compiling it for the server and for players.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{env, fs, io};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::target::{Target, ZIGBUILD};
-use crate::failure::{Failure, Result, cannot};
-use crate::{admin, report, user};
+use super::tool::{overhear, stdout_of, tool};
+use crate::failure::{Failure, Result};
+use crate::report;
 
 /// Both sides are built with one profile, so that cargo compiles proc macros and build scripts once.
 /// It would compile them again if these differed, so players get LTO and stripping through flags.
@@ -70,6 +71,8 @@ pub struct Crate {
     pub metadata: Value,
     pub library_name: String,
     pub target_dir: PathBuf,
+    /// Where its copy of the SDK is.
+    pub sdk_dir: Option<PathBuf>,
     dir: PathBuf,
     id: String,
     workspace_root: PathBuf,
@@ -90,6 +93,13 @@ struct Member {
     manifest_path: PathBuf,
     metadata: Value,
     targets: Vec<CrateTarget>,
+    dependencies: Vec<Dependency>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    name: String,
+    path: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -107,17 +117,13 @@ struct Artifact {
 
 impl Crate {
     pub fn read(dir: &Path) -> Result<Self> {
-        let not_a_game = |problem: &str| {
-            Failure::new(problem).hint("run this in a game's folder; `xworld new NAME` makes one")
-        };
-        let manifest = fs::canonicalize(dir.join("Cargo.toml"))
-            .map_err(|_| not_a_game("there is no `Cargo.toml` in this folder"))?;
-        let json = stdout_of(
+        let manifest = manifest_in(dir)?;
+        let json = overhear(
             tool("cargo", dir).args(["metadata", "--no-deps", "--format-version=1"]),
             "cargo cannot read `Cargo.toml`",
         )?;
         let Workspace { packages, target_directory, workspace_root } = serde_json::from_str(&json)?;
-        let Member { id, name, description, metadata, targets, .. } = packages
+        let Member { id, name, description, metadata, targets, dependencies, .. } = packages
             .into_iter()
             .find(|member| member.manifest_path.canonicalize().is_ok_and(|path| path == manifest))
             .ok_or_else(|| not_a_game("`Cargo.toml` is a workspace's, with no `[package]`"))?;
@@ -131,6 +137,10 @@ impl Crate {
             metadata,
             library_name: library.name,
             target_dir: target_directory,
+            sdk_dir: dependencies
+                .into_iter()
+                .find(|used| used.name == "xworld-shared")
+                .and_then(|sdk| sdk.path),
             dir: dir.into(),
             id,
             workspace_root,
@@ -160,7 +170,30 @@ impl Crate {
         cargo.arg("--").arg(remap(&self.workspace_root, ".")).args(side.flags_for_the_game());
 
         let failed = format!("`{}` did not compile for {}", self.name, side.target());
-        let messages = stdout_of(&mut cargo, &failed)?;
+        self.artifact(&stdout_of(&mut cargo, &failed)?, side)
+    }
+
+    /// Compiles this machine's library and the wasm at once, as `cargo test` would: unoptimised,
+    /// and incrementally.
+    pub fn compile_quickly(&self, version: u32) -> Result<[PathBuf; 2]> {
+        let (own, mut cargo) = (Target::own(), tool("cargo", &self.dir));
+        let [server, players] = [Side::Server(&own), Side::Players];
+        cargo
+            .args([
+                "rustc",
+                "--lib",
+                "--crate-type=cdylib",
+                "--message-format=json-render-diagnostics",
+                "--color=never",
+            ])
+            .args(["--target", server.target(), "--target", players.target()])
+            .args(["--config=profile.dev.debug=false", "--config=profile.dev.panic='unwind'"])
+            .env("XWORLD_GAME_VERSION", version.to_string());
+        let messages = overhear(&mut cargo, &format!("`{}` did not compile", self.name))?;
+        Ok([self.artifact(&messages, server)?, self.artifact(&messages, players)?])
+    }
+
+    fn artifact(&self, messages: &str, side: Side) -> Result<PathBuf> {
         let artifacts = messages.lines().filter_map(|line| serde_json::from_str(line).ok());
         artifacts
             .filter(|artifact: &Artifact| artifact.package_id == self.id)
@@ -168,6 +201,15 @@ impl Crate {
             .find(|file| file.extension().is_some_and(|extension| extension == side.extension()))
             .ok_or_else(|| Failure::new(format!("cargo built no library for {}", side.target())))
     }
+}
+
+fn not_a_game(problem: &str) -> Failure {
+    Failure::new(problem).hint("run this in a game's folder; `xworld new NAME` makes one")
+}
+
+pub fn manifest_in(dir: &Path) -> Result<PathBuf> {
+    fs::canonicalize(dir.join("Cargo.toml"))
+        .map_err(|_| not_a_game("there is no `Cargo.toml` in this folder"))
 }
 
 /// Installs a side's standard library through rustup, unless the game's toolchain has it.
@@ -221,22 +263,10 @@ fn cargo_home() -> Option<PathBuf> {
     env::var_os("CARGO_HOME").map(PathBuf::from).or(env::home_dir().map(|home| home.join(".cargo")))
 }
 
-/// Runs in the game's folder, so that its `rust-toolchain.toml` and `.cargo/` apply.
-fn tool(program: &str, dir: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(dir).stderr(Stdio::inherit());
-    // Every dependency's build script would see them.
-    command.env_remove(user::KEY_VARIABLE).env_remove(admin::TOKEN_VARIABLE);
-    command
-}
-
-fn stdout_of(command: &mut Command, failed: &str) -> Result<String> {
-    let output = command.output().map_err(|cause| {
-        cannot("run", command.get_program().as_ref())(cause)
-            .hint("building a game needs Rust, from https://rustup.rs")
-    })?;
-    if !output.status.success() {
-        return Err(Failure::new(failed).hint("the messages above say why"));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+/// The files that an artifact was compiled from, which cargo lists beside it.
+pub fn sources_of(artifact: &Path) -> Vec<PathBuf> {
+    let rule =
+        fs::read_to_string(artifact.with_extension("d")).unwrap_or_default().replace("\\ ", "\0");
+    let paths = rule.split_once(": ").unwrap_or_default().1.split_whitespace();
+    paths.map(|path| path.replace('\0', " ").into()).collect()
 }

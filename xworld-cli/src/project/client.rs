@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
-use xworld_host::package::{SCHEMA, is_litter};
+use xworld_host::package::{CLIENT_TABLES, SCHEMA, is_litter};
 
 use crate::failure::{Failure, Result, cannot};
 use crate::report;
 
 const SCRIPT: &str = "client/main.js";
 const ICONS: [&str; 2] = ["client/icon.svg", "client/icon.png"];
-const GENERATED: [&str; 2] = ["client/game.wasm", SCHEMA];
+const GENERATED: [&str; 3] = ["client/game.wasm", SCHEMA, CLIENT_TABLES];
 
 /// The files to release, relative to the game's folder.
 pub struct Client {
@@ -20,13 +20,18 @@ pub struct Client {
 }
 
 impl Client {
-    /// Lists the files, before anything slow is started. Links are followed.
-    pub fn find(game_dir: &Path) -> Result<Self> {
+    pub fn check(game_dir: &Path) -> Result {
         if !game_dir.join(SCRIPT).is_file() {
             return Err(Failure::new(format!("the game has no `{SCRIPT}`")).hint(
                 "that module draws the game in the browser; `xworld new` writes one to start from",
             ));
         }
+        Ok(())
+    }
+
+    /// Lists the files. Links are followed.
+    pub fn find(game_dir: &Path) -> Result<Self> {
+        Client::check(game_dir)?;
         let relative = |path: &Path| path.strip_prefix(game_dir).unwrap_or(path).to_owned();
         let walk = WalkDir::new(game_dir.join("client")).follow_links(true).sort_by_file_name();
         let mut files = Vec::new();

@@ -19,6 +19,8 @@ const KEYS: [&str; 7] = [
     "reconnect-seconds",
     "when-absent",
 ];
+/// For the build alone.
+const BUNDLE_KEY: &str = "bundle";
 /// The library reads these, as it does in `game.json`.
 const MATCHING_KEYS: [&str; 11] = [
     "min-players",
@@ -43,6 +45,8 @@ pub struct Settings {
     /// `Some(None)` is `false`.
     ai_fallback_seconds: Option<Option<u32>>,
     when_absent: Option<WhenAbsent>,
+    /// The command that writes `client/main.js`.
+    pub bundle: Option<String>,
 }
 
 impl Settings {
@@ -55,7 +59,8 @@ impl Settings {
         let mut manifest = Manifest::new(package, 1);
         manifest.title = title_of(metadata["xworld"]["game-id"].as_str().unwrap_or(package));
         manifest.description = description.unwrap_or_default().trim().into();
-        let mut settings = Self { manifest, ai_fallback_seconds: None, when_absent: None };
+        let mut settings =
+            Self { manifest, ai_fallback_seconds: None, when_absent: None, bundle: None };
         for (key, value) in table {
             settings.set(&Setting { key, value })?;
         }
@@ -121,11 +126,16 @@ impl Settings {
                 let choice = WhenAbsent::deserialize(setting.value);
                 self.when_absent = Some(choice.map_err(|_| setting.wrong(r#""ai" or "forfeit""#))?);
             }
+            BUNDLE_KEY => self.bundle = Some(setting.text()?),
             "modes" => setting.check_entries(&MODE_KEYS)?,
             "options" => setting.check_entries(&OPTION_KEYS)?,
             known if MATCHING_KEYS.contains(&known) => {}
             unknown => {
-                return Err(unknown_key(TABLE, unknown, &[&KEYS[..], &MATCHING_KEYS].concat()));
+                return Err(unknown_key(
+                    TABLE,
+                    unknown,
+                    &[&KEYS[..], &[BUNDLE_KEY], &MATCHING_KEYS].concat(),
+                ));
             }
         }
         Ok(())

@@ -22,16 +22,25 @@ use crate::worker::watch::{Activity, State};
 pub type Channel = mio::net::UnixStream;
 
 /// A library's verified bytes, sealed so that nothing can change them.
-pub struct Image(File);
+pub struct Image {
+    library: File,
+    tables: File,
+}
 
 impl Image {
-    pub fn new(library: &[u8]) -> io::Result<Image> {
-        let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-        let mut file = File::from(rustix::fs::memfd_create("xworld-game", flags)?);
-        file.write_all(library)?;
-        let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
-        rustix::fs::fcntl_add_seals(&file, seals)?;
-        Ok(Image(file))
+    pub fn new(library: &[u8], tables: &[u8]) -> io::Result<Image> {
+        let sealed = |name, bytes| -> io::Result<File> {
+            let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+            let mut file = File::from(rustix::fs::memfd_create(name, flags)?);
+            file.write_all(bytes)?;
+            let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
+            rustix::fs::fcntl_add_seals(&file, seals)?;
+            Ok(file)
+        };
+        Ok(Image {
+            library: sealed("xworld-game", library)?,
+            tables: sealed("xworld-tables", tables)?,
+        })
     }
 }
 
@@ -52,8 +61,8 @@ pub fn spawn(mut command: Command, image: &Image) -> io::Result<Spawned> {
     let (ours, theirs) = UnixStream::pair()?;
 
     // Files go through the socket because `pre_exec` would make each spawn copy the host's pages.
-    let files = [image.0.as_fd(), progress.as_fd()];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let files = [image.library.as_fd(), image.tables.as_fd(), progress.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&files));
     rustix::net::sendmsg(&ours, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
@@ -68,6 +77,7 @@ pub fn spawn(mut command: Command, image: &Image) -> io::Result<Spawned> {
 pub struct Attached {
     pub channel: UnixStream,
     pub library: PathBuf,
+    pub tables: PathBuf,
     pub progress: File,
 }
 
@@ -86,7 +96,7 @@ pub fn attach(memory_limit: u64) -> io::Result<Attached> {
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
 
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     rustix::net::recvmsg(
         &channel,
@@ -94,10 +104,11 @@ pub fn attach(memory_limit: u64) -> io::Result<Attached> {
         &mut control,
         RecvFlags::CMSG_CLOEXEC,
     )?;
-    let Some(RecvAncillaryMessage::ScmRights(mut files)) = control.drain().next() else {
+    let Some(RecvAncillaryMessage::ScmRights(files)) = control.drain().next() else {
         return Err(io::ErrorKind::InvalidData.into());
     };
-    let (library, progress) = files.next().zip(files.next()).ok_or(io::ErrorKind::InvalidData)?;
+    let [library, tables, progress] =
+        Vec::from_iter(files).try_into().or(Err(io::ErrorKind::InvalidData))?;
 
     // A core size of 1 also stops dumps through a pipe, which would hold up the other rooms.
     for (resource, limit) in [(Resource::Data, memory_limit), (Resource::Core, 1)] {
@@ -106,8 +117,9 @@ pub fn attach(memory_limit: u64) -> io::Result<Attached> {
         rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
     }
     exit_with_the_host(channel.try_clone()?)?;
-    let library = format!("/proc/self/fd/{}", library.into_raw_fd()).into();
-    Ok(Attached { channel, library, progress: progress.into() })
+    let [library, tables] =
+        [library, tables].map(|file| format!("/proc/self/fd/{}", file.into_raw_fd()).into());
+    Ok(Attached { channel, library, tables, progress: progress.into() })
 }
 
 /// A worker in an endless loop would never see its socket close.

@@ -16,6 +16,8 @@ use xworld_shared::abi::Progress;
 use crate::worker::watch::Activity;
 
 const START_LIMIT: Duration = Duration::from_secs(10);
+/// Beside the library.
+const TABLES: &str = "tables";
 
 pub type Channel = mio::net::TcpStream;
 
@@ -23,9 +25,10 @@ pub type Channel = mio::net::TcpStream;
 pub struct Image(TempDir);
 
 impl Image {
-    pub fn new(library: &[u8]) -> io::Result<Image> {
+    pub fn new(library: &[u8], tables: &[u8]) -> io::Result<Image> {
         let image = Image(tempfile::tempdir()?);
         fs::write(image.path(), library)?;
+        fs::write(image.0.path().join(TABLES), tables)?;
         Ok(image)
     }
 
@@ -98,6 +101,7 @@ fn greet(
 pub struct Attached {
     pub channel: TcpStream,
     pub library: PathBuf,
+    pub tables: PathBuf,
     pub progress: File,
 }
 
@@ -114,7 +118,7 @@ pub fn attach(_memory_limit: u64) -> io::Result<Attached> {
         io::copy(&mut io::stdin(), &mut io::sink()).ok();
         exit(0)
     })?;
-    Ok(Attached { channel, library, progress })
+    Ok(Attached { channel, tables: library.with_file_name(TABLES), library, progress })
 }
 
 pub fn exit(code: i32) -> ! {

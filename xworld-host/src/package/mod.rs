@@ -67,5 +67,9 @@ pub const FILE_LIST: &str = "files.txt";
 pub const SIGNATURE: &str = "files.txt.sig";
 /// The path of the description of what clients and the game say to each other.
 pub const SCHEMA: &str = "client/schema.json";
+/// The tables that players get.
+pub const CLIENT_TABLES: &str = "client/tables.bin";
+/// The tables that they do not.
+pub const SERVER_TABLES: &str = "server/tables.bin";
 /// The target triple of this program, which names the folder under `server/` that it loads from.
 pub const HOST_TARGET: &str = env!("XWORLD_HOST_TARGET");

@@ -63,7 +63,7 @@ impl Package {
     }
 
     /// Checks a folder's signature, and each of its files only when that is read.
-    pub(super) fn open_folder(folder: &Path, trusted: &TrustedKeys) -> Result<Self, PackageError> {
+    pub fn open_folder(folder: &Path, trusted: &TrustedKeys) -> Result<Self, PackageError> {
         let source = Folder(folder.into());
         let signed = SignedList::read(&source, folder)?;
         let signer = signed.signer(trusted)?;
@@ -191,6 +191,14 @@ impl Package {
     /// Reads the native library for this machine.
     pub fn server_library(&self) -> Result<Vec<u8>, PackageError> {
         self.listing.read(self.library_entry()?)
+    }
+
+    /// Reads the game's tables, for everyone and then for the server. Most games have none.
+    pub(crate) fn tables(&self) -> Result<Vec<u8>, PackageError> {
+        let files = [super::CLIENT_TABLES, super::SERVER_TABLES]
+            .into_iter()
+            .filter_map(|path| self.file(path));
+        Ok(files.map(|file| self.listing.read(file)).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     /// Checks that this host can run the game: its framework version, its ABI and its library.

@@ -211,7 +211,7 @@ impl Rooms {
             Report::Declined(cause) => step.checkpoint = Some(Err(cause)),
             Report::Ended(settlement) => step.settlement = Some(settlement),
             Report::Aborted { reason, events } => step.abort = Some((reason, events)),
-            Report::Room(_) | Report::Done { .. } | Report::Described(_) => {}
+            _ => {}
         }
     }
 

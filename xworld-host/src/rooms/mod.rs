@@ -17,7 +17,7 @@ pub use parcel::Patched;
 #[cfg(feature = "server")]
 pub(crate) use parcel::{Kind, Records};
 pub(crate) use parcel::{Notice, Parcel};
-pub(crate) use standing::Standing;
+pub(crate) use standing::{Absence, Standing};
 pub(crate) use transcript::{Header, Participant, Record, Terms, Transcript};
 
 use std::collections::BTreeSet;

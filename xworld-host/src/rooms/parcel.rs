@@ -111,14 +111,7 @@ impl Outputs {
     }
 
     pub fn push_output(&mut self, room: RoomKey, to: SeatSet, output: Output) {
-        let message = match output {
-            Output::Snapshot { time_ms, view } => ServerMessage::Snapshot { time_ms, view },
-            Output::Delta { time_ms, patch } => ServerMessage::Delta { time_ms, patch },
-            Output::Message { opcode, bytes } => ServerMessage::Message { opcode, bytes },
-            Output::Reply { input, opcode, bytes } => ServerMessage::Reply { input, opcode, bytes },
-            Output::Refused { input, reason } => ServerMessage::InputRefused { input, reason },
-        };
-        self.push(room, to, &message);
+        self.push(room, to, &output.into());
     }
 
     pub fn push_opened(&mut self, room: RoomKey, to: SeatSet) {

@@ -8,7 +8,6 @@ use xworld_shared::{Seat, SeatChange, SeatSet, codec};
 
 use super::parcel::{Notice, Outputs, Parcel};
 use super::patch::Patch;
-use super::standing::Absence;
 use super::{LaneKey, Record, RoomKey, Standing, Transcript};
 use crate::Module;
 
@@ -137,11 +136,6 @@ impl Room {
         parcel.notices.push(Notice::Seat(self.key, seat, presence));
     }
 
-    fn absence(&self) -> Absence {
-        let hold_us = u64::from(self.module.manifest().reconnect_seconds) * 1_000_000;
-        Absence { hold_us, ai_covers: self.module.ai_covers() }
-    }
-
     pub fn time_us(&self, host_us: u64) -> u64 {
         host_us.saturating_add_signed(-self.origin_us)
     }
@@ -154,7 +148,7 @@ impl Room {
         let room_us = if self.standing.is_real_time() {
             tick_time_us(self.standing.ticks + 1, self.standing.tick_rate_hz)
         } else {
-            let lapse_us = self.standing.next_lapse(self.absence()).map(|lapse| lapse.0);
+            let lapse_us = self.standing.next_lapse(self.module.absence()).map(|lapse| lapse.0);
             lapse_us.into_iter().chain(self.wake_us).min()?.checked_next_multiple_of(1000)?
         };
         room_us.checked_add_signed(self.origin_us).filter(|_| !self.has_ended())
@@ -189,7 +183,7 @@ impl Room {
     }
 
     fn lapse_seats(&mut self, parcel: &mut Parcel) {
-        while let Some((due_us, seat, change)) = self.standing.next_lapse(self.absence())
+        while let Some((due_us, seat, change)) = self.standing.next_lapse(self.module.absence())
             && due_us <= self.standing.clock_us
         {
             self.change_seat(seat, change, parcel);

@@ -49,6 +49,11 @@ pub use matches::{
 pub use status::{GameStatus, PatchStatus, Status, Stayed, ThreadStatus};
 #[cfg(feature = "webhook")]
 pub use webhook::{Webhook, WebhookError};
+#[cfg(feature = "playground")]
+pub(crate) use {
+    delivery::public_file,
+    http::page::{Web, embedded},
+};
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -154,7 +159,8 @@ impl Server {
     /// The same for an application of your own, in which the [`router`](Self::router) is mounted
     /// under a prefix of your choice. Players' sockets then cost no more than under `serve`.
     pub async fn serve_app(&self, listener: Listener, app: axum::Router) {
-        tokio::select! { () = listener.serve(app, &self.0.shared) => {}, () = self.failed() => {} }
+        let served = listener.serve(app, &self.0.shared.limits, &self.0.shared.proxies);
+        tokio::select! { () = served => {}, () = self.failed() => {} }
     }
 
     /// Sign-ins, matches and seats as they change, from now on. Nothing is kept for a listener that

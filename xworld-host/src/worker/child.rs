@@ -27,9 +27,9 @@ fn become_a_worker_if_asked() {
 }
 
 fn serve(memory_limit: u64, entry: &str) -> io::Result<()> {
-    let os::Attached { channel, library, progress } = os::attach(memory_limit)?;
+    let os::Attached { channel, library, tables, progress } = os::attach(memory_limit)?;
     let progress = MmapRaw::map_raw(&progress)?;
-    let module = open(&library, entry);
+    let module = open(&library, entry, &std::fs::read(tables)?);
     let mut reader = BufReader::with_capacity(32 << 10, &channel);
     let (mut batch, mut reply) = (Vec::new(), Vec::new());
     loop {
@@ -60,7 +60,7 @@ fn serve(memory_limit: u64, entry: &str) -> io::Result<()> {
     }
 }
 
-fn open(path: &Path, symbol: &str) -> Result<(&'static Entry, *mut c_void), String> {
+fn open(path: &Path, symbol: &str, tables: &[u8]) -> Result<(&'static Entry, *mut c_void), String> {
     let explain = |error: libloading::Error| {
         std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
     };
@@ -81,5 +81,6 @@ fn open(path: &Path, symbol: &str) -> Result<(&'static Entry, *mut c_void), Stri
             "the library was built for ABI {built}, but this host runs ABI {ABI_VERSION}"
         ));
     }
-    Ok((entry, (entry.open)()))
+    // SAFETY: the bytes outlast the call.
+    Ok((entry, unsafe { (entry.open)(Bytes { start: tables.as_ptr(), len: tables.len() }) }))
 }

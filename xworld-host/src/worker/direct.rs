@@ -1,21 +1,40 @@
 //! Asking a worker something and waiting for its answer, outside any room.
 
 use std::io::ErrorKind;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mio::{Events, Poll, Token};
 use xworld_shared::abi::{Command, Description, Report};
+use xworld_shared::tables::{Compiled, sheet::Sheet};
 use xworld_shared::{Seat, codec};
 
 use super::{Death, Launcher, PATIENCE, Worker, WorkerError, WorkerOptions};
 use crate::Module;
+
+const TABLES_DEADLINE: Duration = Duration::from_secs(300);
 
 /// Starts a library that has just been built, in a worker, and asks what it is.
 ///
 /// This is for build tools. Rooms run only from signed packages, through a
 /// [`Registry`](crate::Registry).
 pub fn describe(library: &[u8], entry: &str) -> Result<Description, WorkerError> {
-    Ok(describe_with(&Launcher::new(library, entry, WorkerOptions::default())?)?.0)
+    Ok(describe_with(&Launcher::new(library, &[], entry, WorkerOptions::default())?)?.0)
+}
+
+/// Has such a library check a sheet for each of its tables, and pack them. The error of a sheet has
+/// a line for each mistake.
+pub fn compile_tables(
+    library: &[u8],
+    entry: &str,
+    sheets: Vec<Sheet>,
+) -> Result<Compiled, WorkerError> {
+    let mut line =
+        Line::open(Launcher::new(library, &[], entry, WorkerOptions::default())?.spawn()?)?;
+    line.worker.hook_deadline = TABLES_DEADLINE;
+    match codec::decode(line.ask(&codec::encode(&Command::CompileTables(sheets)))?) {
+        Ok(Report::Tables(compiled)) => compiled.map_err(WorkerError::Game),
+        _ => Err(WorkerError::Game("the library is not an XWorld game".into())),
+    }
 }
 
 /// Also gives the worker, which is ready for rooms.
@@ -78,20 +97,21 @@ impl Bots {
     }
 }
 
-struct Line {
+/// A worker that is waited for.
+pub(crate) struct Line {
     worker: Worker,
     poll: Poll,
 }
 
 impl Line {
-    fn open(mut worker: Worker) -> Result<Line, WorkerError> {
+    pub fn open(mut worker: Worker) -> Result<Line, WorkerError> {
         let poll = Poll::new()?;
         worker.register(poll.registry(), Token(0))?;
         worker.hook_deadline = PATIENCE;
         Ok(Line { worker, poll })
     }
 
-    fn ask(&mut self, batch: &[u8]) -> Result<&[u8], WorkerError> {
+    pub fn ask(&mut self, batch: &[u8]) -> Result<&[u8], WorkerError> {
         let died = |death: Death| WorkerError::Game(format!("the game {}", death.cause));
         let mut events = Events::with_capacity(1);
         self.worker.send(self.poll.registry(), |out| out.extend_from_slice(batch)).map_err(died)?;

@@ -7,8 +7,10 @@ mod child;
 mod direct;
 pub(crate) mod watch;
 
+#[cfg(feature = "playground")]
+pub(crate) use direct::Line;
 pub(crate) use direct::describe_with;
-pub use direct::{BotMove, Bots, describe};
+pub use direct::{BotMove, Bots, compile_tables, describe};
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::PathBuf;
@@ -81,8 +83,13 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(library: &[u8], entry: &str, options: WorkerOptions) -> io::Result<Launcher> {
-        Ok(Launcher { image: os::Image::new(library)?, entry: entry.into(), options })
+    pub fn new(
+        library: &[u8],
+        tables: &[u8],
+        entry: &str,
+        options: WorkerOptions,
+    ) -> io::Result<Launcher> {
+        Ok(Launcher { image: os::Image::new(library, tables)?, entry: entry.into(), options })
     }
 
     pub fn spawn(&self) -> io::Result<Worker> {

@@ -22,6 +22,7 @@ const FILL = "position: absolute; inset: 0; width: 100%; height: 100%;";
  * @property {() => void} playAgain
  * @property {() => void} rematch
  * @property {(result: Result) => void} showResult For a presentation with no `onEnd`.
+ * @property {(dt: number) => number} [pace] Changes the time that a frame is said to have taken.
  */
 
 export class Stage {
@@ -108,6 +109,7 @@ export class Stage {
       matchId: match.matchId,
       mode: match.mode,
       seat: match.seat,
+      spectating: match.spectating,
       players: match.players,
       root: this.#root,
       signal,
@@ -140,6 +142,7 @@ export class Stage {
         if (!receipt.accepted && receipt.code === "malformed") console.error(receipt.reason);
         return receipt;
       },
+      table: (name) => match.table(name),
       smooth: (select) => match.smooth(select),
       watch: (select, listener) => match.watch(select, listener),
       watchItems: (select, listener) => match.watchItems(select, listener),
@@ -176,7 +179,7 @@ export class Stage {
       const dt = Math.min((nowMs - (lastMs ?? nowMs)) / 1000, LONGEST_FRAME_SECONDS);
       this.#animate(nowMs);
       this.#fitCanvas();
-      this.#call((hooks) => hooks.onUpdate?.(dt));
+      this.#call((hooks) => hooks.onUpdate?.(this.#surroundings.pace?.(dt) ?? dt));
     });
   }
 

@@ -6,6 +6,7 @@
 /** @import { Description } from "./release.js" */
 
 import { ClientError } from "./error.js";
+import { parseExactly } from "./values.js";
 
 /** Each method rejects with the server's own code, or with `unreachable`. */
 export class Api {
@@ -102,7 +103,7 @@ export class Api {
         url,
         token ? { Authorization: `Bearer ${token}` } : {},
       );
-      answer = JSON.parse(this.#platform.decodeText(bytes));
+      answer = parseExactly(this.#platform.decodeText(bytes));
       if (status === 200) return answer;
       if (typeof answer.code !== "string") throw new Error(`HTTP ${status}`);
     } catch (error) {

@@ -31,6 +31,8 @@ export class Connection {
   #unanswered = new Map();
   /** @type {Socket | undefined} */
   #socket;
+  /** @type {Map<string, unknown[]> | undefined} Those that have been read, if the game has any. */
+  #tables;
   #cancelTimer = () => {};
   /** @type {Notice[]} */
   #undelivered = [];
@@ -53,8 +55,15 @@ export class Connection {
     this.#listener = listener;
   }
 
-  /** @param {{ name: string, token: string, matchId: string }} player */
-  start({ name, token, matchId }) {
+  /**
+   * @param {{ name: string, token: string, matchId: string }} player
+   * @param {Uint8Array} [tables] The release's, if it has any.
+   */
+  start({ name, token, matchId }, tables) {
+    if (tables) {
+      this.#tables = new Map();
+      this.#run(Op.loadTables, tables);
+    }
     this.#token = token;
     const seed = Math.random() * 2 ** 32;
     const [started] = this.#run(Op.start, [matchId, token.trim(), name].join("\n"), seed);
@@ -108,6 +117,23 @@ export class Connection {
     if (this.#isClosed) return undefined;
     const [notice] = call(this.#platform, this.#wasm, Op.clock).notices;
     return notice.type === "clock" ? notice : undefined;
+  }
+
+  /**
+   * It works after closing too.
+   * @param {string} name
+   */
+  table(name) {
+    const rows = this.#tables?.get(name) ?? this.#readTable(name);
+    if (!rows) throw new Error(`the game has no table \`${name}\` for players`);
+    this.#tables?.set(name, rows);
+    return rows;
+  }
+
+  /** @param {string} name */
+  #readTable(name) {
+    const [notice] = this.#tables ? call(this.#platform, this.#wasm, Op.table, name).notices : [];
+    return notice?.type === "table" ? notice.rows : null;
   }
 
   /** The listener hears nothing more. */

@@ -13,7 +13,7 @@
 import { Connection } from "./connection.js";
 import { Emitter } from "./emitter.js";
 import { ClientError } from "./error.js";
-import { loadRelease } from "./release.js";
+import { loadRelease, TABLES } from "./release.js";
 import { isGone, withRetries } from "./transfer.js";
 
 /** How long a socket outlives a leaving, to say so, and to turn down a match that was just made. */
@@ -142,7 +142,10 @@ export class Dialler {
     const line = { ...loaded, connection };
     this.line = line;
     const [name, { match }] = [this.#platform.storage.get("name"), this.#bookmarks];
-    connection.start({ name, token, matchId: match?.matchId ?? "" });
+    connection.start(
+      { name, token, matchId: match?.matchId ?? "" },
+      loaded.release.files.get(TABLES)?.bytes,
+    );
     if (match?.isLeaving) connection.leave();
     return line;
   }

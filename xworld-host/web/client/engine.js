@@ -20,6 +20,8 @@ export const Op = {
   wake: 9,
   request: 10,
   setToken: 11,
+  loadTables: 12,
+  table: 13,
 };
 
 const TRANSMIT_RECORD = 0;
@@ -31,7 +33,9 @@ const TRANSMIT_RECORD = 0;
  * @property {number} version
  * @property {number} firstVersion
  * @property {string} mode
+ * @property {number} tickRateHz
  * @property {number} seat
+ * @property {boolean} [spectating]
  * @property {Player[]} players
  */
 
@@ -63,6 +67,7 @@ const TRANSMIT_RECORD = 0;
  * @typedef {{ type: "started", interface: number, hasViews: boolean }
  *   | { type: "wake", inMs: number | null }
  *   | { type: "clock" } & Clock
+ *   | { type: "table", rows: unknown[] | null }
  *   | { type: "connect" }
  *   | { type: "disconnected", code: string }
  *   | { type: "closed", code: string, reason: string }

@@ -56,7 +56,10 @@ export class Match {
     this.matchId = info.matchId;
     this.mode = info.mode;
     this.seat = info.seat;
+    this.spectating = info.spectating ?? false;
     this.players = info.players;
+    /** @type {(name: string) => any} */
+    this.table = (name) => connection.table(name);
     /** @type {Promise<void>} Resolves with the first view, if the game has views. */
     this.ready = new Promise((resolve) => {
       this.#becomeReady = () => {
@@ -91,7 +94,8 @@ export class Match {
       else if (notice?.type === "notSent") answer(refusal(notice.code, notice.reason));
       else answer(refusal("unsent", "the player is in no match"));
     };
-    if (!this.#connection) onSent(undefined);
+    if (this.spectating) answer(refusal("unsent", "a spectator cannot play"));
+    else if (!this.#connection) onSent(undefined);
     else if (this.#hasViews) this.#connection.send(0, stringify(input), onSent);
     else if (isOpcode(input) && bytes instanceof Uint8Array) {
       this.#connection.send(input, bytes, onSent);

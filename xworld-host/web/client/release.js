@@ -9,6 +9,7 @@ import { ClientError } from "./error.js";
 import { Transfer, tampered } from "./transfer.js";
 
 export const FRAMEWORK_VERSION = "0.1.0";
+export const TABLES = "client/tables.bin";
 
 const LIST = "files.txt";
 const SIGNATURE = "files.txt.sig";

@@ -7,6 +7,7 @@
 /** @import { Room } from "./room.js" */
 
 import { ClientError } from "./error.js";
+import { parseExactly } from "./values.js";
 
 /**
  * `waiting` is in a queue alone, and `gathering` is in a waiting room. A finished match stays
@@ -58,6 +59,6 @@ export function outcomeOf(ending, seat) {
   if ("aborted" in ending) {
     return { error: ClientError.refusal({ code: "aborted", ...ending.aborted }) };
   }
-  const details = JSON.parse(ending.finished.details || "null");
+  const details = parseExactly(ending.finished.details || "null");
   return { finished: { seat, result: { ...ending.finished, details } } };
 }

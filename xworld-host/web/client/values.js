@@ -13,6 +13,21 @@ export function parse(json) {
 }
 
 /**
+ * The same for JSON whose large integers are not marked.
+ * @param {string} json
+ * @returns {any}
+ */
+export function parseExactly(json) {
+  if (!/\d{16}/.test(json)) return JSON.parse(json);
+  const isLarge = (/** @type {string} */ token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  const stringsAndNumbers = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
+  return parse(
+    json.replace(stringsAndNumbers, (token) => (isLarge(token) ? `{"$bigint":"${token}"}` : token)),
+  );
+}
+
+/**
  * As `JSON.stringify`, but writes a BigInt as its digits and a typed array as a list.
  * @param {unknown} value
  * @returns {string}

@@ -6,6 +6,7 @@
 
 use super::{Event, Session};
 use crate::game::OPCODE;
+use crate::tables::{self, Tables};
 use crate::{Game, codec};
 use serde::Serialize;
 use serde_json::ser::Formatter;
@@ -34,6 +35,10 @@ mod op {
     /// A request to the lobby, as JSON.
     pub const REQUEST: u32 = 10;
     pub const SET_TOKEN: u32 = 11;
+    /// The release's `client/tables.bin`.
+    pub const LOAD_TABLES: u32 = 12;
+    /// A table's name. Answers with its rows, or with nothing if there is no such table.
+    pub const TABLE: u32 = 13;
 }
 
 /// What a record of an answer holds.
@@ -190,7 +195,7 @@ impl Answer {
     }
 }
 
-fn write_json(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
+pub(crate) fn write_json(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
     value.serialize(&mut serde_json::Serializer::with_formatter(out, ExactIntegers::default()))
 }
 
@@ -296,6 +301,30 @@ pub fn call<T: Types>(op: u32, now_ms: f64, number: u32) -> *const u8 {
             }
         }
         argument.clear();
+        answer.close(4);
+        answer.bytes.as_ptr()
+    })
+}
+
+pub fn is_about_tables(op: u32) -> bool {
+    matches!(op, op::LOAD_TABLES | op::TABLE)
+}
+
+/// As [`call`], for the operations on tables.
+pub fn call_tables(tables: Tables, op: u32) -> *const u8 {
+    BROWSER.with_borrow_mut(|Browser { argument, answer, .. }| {
+        let argument = std::mem::take(argument);
+        answer.bytes = vec![0; 4];
+        if op == op::LOAD_TABLES {
+            tables::install(tables, &argument).expect("a release's parts are built together");
+        } else if let Some(table) = tables.iter().find(|table| table.name().as_bytes() == argument)
+        {
+            answer.record(Kind::Event, |out| {
+                out.extend(br#"{"type":"table","rows":"#);
+                table.write_json(out).expect("a table's maps must have keys that JSON allows");
+                out.push(b'}');
+            });
+        }
         answer.close(4);
         answer.bytes.as_ptr()
     })

@@ -14,12 +14,17 @@ thread_local! {
 }
 
 /// Hands `module` over to the worker, for the rest of the process.
-pub fn open<R: ServerRoom>(module: Module<R>) -> *mut c_void {
+///
+/// # Safety
+/// `tables` is readable.
+pub unsafe fn open<R: ServerRoom>(mut module: Module<R>, tables: Bytes) -> *mut c_void {
     // The default hook prints, and with backtraces on it is slow and leaks.
     std::panic::set_hook(Box::new(|panic| {
         LAST_PANIC_PLACE
             .set(panic.location().map(|place| format!("{}:{}", place.file(), place.line())));
     }));
+    // SAFETY: the caller promises it.
+    module.load_tables(unsafe { std::slice::from_raw_parts(tables.start, tables.len) });
     Box::into_raw(Box::new(module)).cast()
 }
 

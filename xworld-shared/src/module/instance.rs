@@ -23,7 +23,10 @@ pub(crate) struct Instance<R: ServerRoom> {
     ctx: BaseContext<R::Timer>,
     phase: Phase,
     views: Views,
+    /// Made when spectators are brought up to date. They count as one viewer, in the first seat.
+    spectators: Option<Box<Views>>,
     minds: Vec<Mind>,
+    refusals: u32,
     steps_until_checksum: u64,
     /// Where the running hook's reports begin. A panic takes them back.
     hook_reports: usize,
@@ -70,16 +73,22 @@ impl<R: ServerRoom> Instance<R> {
             ctx: BaseContext::new(facts, timers),
             phase: Phase::Running,
             views: Views::default(),
+            spectators: None,
             minds: Vec::new(),
+            refusals: 0,
             steps_until_checksum: 0,
             hook_reports: 0,
         }
     }
 
+    pub fn unstarted() -> Self {
+        Instance::new(None, Facts::new(Default::default()), Vec::new())
+    }
+
     /// The room after `events`. With neither a checkpoint nor events, it awaits its start.
     pub fn restore(checkpoint: &[u8], events: &[u8], progress: &Progress) -> Result<Self, String> {
         let mut room = if checkpoint.is_empty() {
-            Instance::new(None, Facts::new(Default::default()), Vec::new())
+            Instance::unstarted()
         } else {
             let saved: Checkpoint<Facts> = codec::decode(checkpoint).map_err(|e| e.to_string())?;
             Instance::new(
@@ -88,18 +97,23 @@ impl<R: ServerRoom> Instance<R> {
                 state::decode(saved.timers)?,
             )
         };
+        room.replay(events, progress).map(|()| room)
+    }
+
+    /// Applies `events` in silence.
+    pub fn replay(&mut self, events: &[u8], progress: &Progress) -> Result<(), String> {
         for event in codec::each(events) {
             match event.map_err(|error| error.to_string())? {
-                Event::Check(recorded) if recorded != room.checksum().bytes() => {
+                Event::Check(recorded) if recorded != self.checksum().bytes() => {
                     return Err("its state differs from the recorded checksum, so the game \
                                 depends on something besides its state and context"
                         .into());
                 }
-                event => room.apply(event, progress),
+                event => self.apply(event, progress),
             }
-            room.ctx.reports.clear();
+            self.ctx.reports.clear();
         }
-        Ok(room)
+        Ok(())
     }
 
     /// The room that another version left as `checkpoint`, and this version's checkpoint of it.
@@ -120,6 +134,19 @@ impl<R: ServerRoom> Instance<R> {
 
     pub fn state(&self) -> &R {
         self.state.as_ref().expect("a room's first event starts it")
+    }
+
+    pub fn now_us(&self) -> u64 {
+        self.ctx.facts.now_us
+    }
+
+    /// How many inputs the rules have refused, the AI's too.
+    pub fn refusals(&self) -> u32 {
+        self.refusals
+    }
+
+    pub fn admit_spectators(&mut self) {
+        (self.ctx.has_spectators, self.spectators) = (true, None);
     }
 
     /// Applies `events`, and reports what follows from them.
@@ -249,13 +276,17 @@ impl<R: ServerRoom> Instance<R> {
     }
 
     fn input(&mut self, seat: Seat, number: Option<u32>, message: Message, progress: &Progress) {
+        let mut is_refused = false;
         self.hook(progress, |room, ctx| {
             ctx.sender = Some((seat, number));
-            if let (Err(refusal), Some(input)) = (room.on_message(seat, message, ctx), number) {
+            let answer = room.on_message(seat, message, ctx);
+            is_refused = answer.is_err();
+            if let (Err(refusal), Some(input)) = (answer, number) {
                 ctx.output(seat.into(), Output::Refused { input, reason: &refusal.0 });
             }
             ctx.sender = None;
         });
+        self.refusals = self.refusals.wrapping_add(is_refused.into());
     }
 
     fn begin_hook(&mut self, progress: &Progress) {
@@ -287,10 +318,16 @@ impl<R: ServerRoom> Instance<R> {
 
     /// Gives the seats whose views changed.
     fn show(&mut self, resync: SeatSet, tools: &mut Tools, progress: &Progress) -> SeatSet {
+        if self.ctx.has_spectators {
+            self.show_spectators(tools, progress);
+        }
         let Instance { state: Some(state), ctx, views, .. } = self else { return SeatSet::NONE };
         for seat in resync.and(ctx.facts.connected).iter() {
             progress.begin_hook();
-            state.on_catch_up(&Viewer::new(seat), &mut CatchUp { seat, reports: &mut ctx.reports });
+            state.on_catch_up(
+                &Viewer::new(seat),
+                &mut CatchUp { seat: Some(seat), reports: &mut ctx.reports },
+            );
         }
         views.forget(resync);
         views.update(
@@ -303,6 +340,27 @@ impl<R: ServerRoom> Instance<R> {
             },
             |to, output| ctx.output(to, output),
         )
+    }
+
+    fn show_spectators(&mut self, tools: &mut Tools, progress: &Progress) {
+        let Instance { state: Some(state), ctx, spectators, .. } = self else { return };
+        let viewer = Viewer::new(None);
+        progress.begin_hook();
+        let views = spectators.get_or_insert_with(|| {
+            state.on_catch_up(&viewer, &mut CatchUp { seat: None, reports: &mut ctx.reports });
+            Box::default()
+        });
+        views.update(
+            Seat(0).into(),
+            ctx.now_ms(),
+            &mut tools.workspace,
+            |_, out| state.write_view(&viewer, out),
+            |to, output| {
+                if !to.is_empty() {
+                    ctx.report(&Report::ForSpectators(output));
+                }
+            },
+        );
     }
 
     fn think(&mut self, changed: SeatSet, ai: Option<Ai>, progress: &Progress) {
@@ -355,7 +413,7 @@ impl<R: ServerRoom> Instance<R> {
         minds.chain(timer).min().filter(|_| self.phase == Phase::Running)
     }
 
-    fn checksum(&self) -> Checksum {
+    pub fn checksum(&self) -> Checksum {
         let facts = &self.ctx.facts;
         Checksum::of(&(&self.state, &self.ctx.timers, facts.rng.words_drawn(), facts.now_us))
     }
@@ -372,15 +430,18 @@ impl<R: ServerRoom> Instance<R> {
         Some(checksum.bytes())
     }
 
-    /// A checkpoint is read back at once, because it will replace the events before it.
     pub fn checkpoint(&self) -> Result<Vec<u8>, String> {
+        self.checkpoint_and_copy().map(|(bytes, _)| bytes)
+    }
+
+    /// A checkpoint is read back at once, because it will replace the events before it.
+    pub fn checkpoint_and_copy(&self) -> Result<(Vec<u8>, Self), String> {
         let (state, timers) = (state::encode(self.state())?, state::encode(&self.ctx.timers)?);
         let bytes =
             codec::encode(&Checkpoint { facts: &self.ctx.facts, state: &state, timers: &timers });
-        let copy = Self::restore(&bytes, &[], &Progress::default());
-        match copy.map(|copy| copy.checksum().bytes() == self.checksum().bytes()) {
-            Ok(true) => Ok(bytes),
-            Ok(false) => Err("its state reads back changed, as `Some(None)` does".into()),
+        match Self::restore(&bytes, &[], &Progress::default()) {
+            Ok(copy) if copy.checksum().bytes() == self.checksum().bytes() => Ok((bytes, copy)),
+            Ok(_) => Err("its state reads back changed, as `Some(None)` does".into()),
             Err(cause) => Err(format!("its state does not read back: {cause}")),
         }
     }

@@ -11,7 +11,8 @@ pub use entry::{call, open};
 pub(crate) use instance::{Instance, Tools};
 
 use crate::abi::{AiSupport, Command, Description, Progress, Report};
-use crate::{Rng, SeatSet, ServerRoom, codec};
+use crate::tables::{self, Tables};
+use crate::{Rng, SeatSet, ServerRoom, codec, state};
 use brain::Brain;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -21,6 +22,9 @@ pub struct Module<R: ServerRoom> {
     rooms: Vec<Option<Box<Instance<R>>>>,
     load_test_bots: Vec<Option<(Box<dyn Brain>, Rng)>>,
     support: AiSupport,
+    tables: Tables,
+    /// Why the release's tables could not be loaded.
+    table_failure: Option<String>,
     tools: Tools,
     reports: Vec<u8>,
 }
@@ -32,9 +36,20 @@ impl<R: ServerRoom> Module<R> {
             rooms: Vec::new(),
             load_test_bots: Vec::new(),
             support: if ai.is_some() { AiSupport::Bot } else { without_bot },
+            tables: &[],
+            table_failure: None,
             tools: Tools::new(ai),
             reports: Vec::new(),
         }
+    }
+
+    /// The same, for a game that has tables.
+    pub fn with_tables(self, tables: Tables) -> Self {
+        Module { tables, ..self }
+    }
+
+    fn load_tables(&mut self, bytes: &[u8]) {
+        self.table_failure = guarded(|| Ok(tables::install(self.tables, bytes)?)).flatten().err();
     }
 
     /// Runs a batch of [`Command`]s and gives its [`Report`]s. A panic ends only its own room.
@@ -97,14 +112,38 @@ impl<R: ServerRoom> Module<R> {
                     }
                 }
             }
+            Command::Spectate { room } => {
+                slot(&mut self.rooms, room).iter_mut().for_each(|room| room.admit_spectators())
+            }
+            Command::Inspect { room, input } => {
+                let Some(room) = slot(&mut self.rooms, room) else { return };
+                let input = input.map(|(opcode, bytes)| R::describe_input(opcode, bytes));
+                if let Ok(Ok(state)) = guarded(|| state::encode(room.state())) {
+                    codec::append(
+                        &mut self.reports,
+                        &Report::Inspected { state: &state, input: input.as_deref() },
+                    );
+                }
+            }
+            Command::CompileTables(sheets) => {
+                let compiled = guarded(|| tables::compile(self.tables, &sheets)).flatten();
+                codec::append(&mut self.reports, &Report::Tables(compiled));
+            }
         }
     }
 
     fn describe(&mut self) {
-        let protocol = guarded(|| R::protocol().map_err(|error| error.to_string())).flatten();
+        let protocol =
+            guarded(|| R::protocol(self.tables).map_err(|error| error.to_string())).flatten();
+        let protocol = self.table_failure.clone().map_or(protocol, Err);
+        let tables = tables::headings(self.tables);
         let ai_delay_ms = self.tools.ai.map_or(0, |ai| ai.delay_us / 1000);
-        let description =
-            protocol.map(|protocol| Description { protocol, ai: self.support, ai_delay_ms });
+        let description = protocol.map(|protocol| Description {
+            protocol,
+            ai: self.support,
+            ai_delay_ms,
+            tables,
+        });
         codec::append(&mut self.reports, &Report::Described(description));
     }
 
@@ -143,6 +182,6 @@ fn slot<T>(slots: &mut Vec<Option<T>>, number: u32) -> &mut Option<T> {
 }
 
 /// Runs game code, and turns a panic into a sentence.
-fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| entry::describe_panic(&*payload))
 }

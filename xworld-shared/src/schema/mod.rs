@@ -7,7 +7,9 @@ mod compare;
 mod trace;
 
 pub use compare::Mismatch;
+pub use trace::Tracer;
 
+use crate::tables::{self, Tables};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,6 +23,9 @@ pub struct Protocol {
     pub input: Option<Shape>,
     /// [`Game::Event`](crate::Game::Event).
     pub event: Option<Shape>,
+    /// A row of each table that players get, unless its type refuses made-up values.
+    #[serde(default)]
+    pub tables: BTreeMap<String, Option<Shape>>,
     /// What each [`Shape::Named`] stands for.
     pub types: BTreeMap<String, Shape>,
 }
@@ -33,19 +38,38 @@ impl Protocol {
         I: Serialize + DeserializeOwned,
         E: Serialize + DeserializeOwned,
     {
-        let mut tracer = trace::Tracer::default();
-        let protocol = Protocol {
-            view: Some(tracer.trace::<V>("view")?),
-            input: Some(tracer.trace::<I>("input")?),
-            event: Some(tracer.trace::<E>("event")?),
-            types: tracer.into_types(),
-        };
+        Protocol::with_tables::<V, I, E>(&[])
+    }
+
+    pub(crate) fn with_tables<V, I, E>(tables: Tables) -> Result<Protocol, SchemaError>
+    where
+        V: Serialize + DeserializeOwned,
+        I: Serialize + DeserializeOwned,
+        E: Serialize + DeserializeOwned,
+    {
+        let mut tracer = Tracer::default();
+        let (view, input, event) = tables::unchecked(|| {
+            Ok((
+                tracer.trace::<V>("view")?,
+                tracer.trace::<I>("input")?,
+                tracer.trace::<E>("event")?,
+            ))
+        })?;
+        let (view, input, event) = (Some(view), Some(input), Some(event));
+        let protocol = Protocol { view, input, event, ..Protocol::of_tables(tables, tracer) };
         if protocol.input.iter().any(|input| protocol.has_free_items(input, &mut Vec::new())) {
             let cause = "it has a list of values that take no bytes, such as `Vec<()>`, which a player \
                          could claim to be endless: use a number";
             return Err(SchemaError { path: "input".into(), cause: cause.into() });
         }
         Ok(protocol)
+    }
+
+    pub(crate) fn of_tables(tables: Tables, mut tracer: Tracer) -> Protocol {
+        let shared = tables.iter().filter(|table| !table.is_server_only());
+        let rows = shared.map(|table| (table.name().into(), table.trace(&mut tracer)));
+        let tables = tables::unchecked(|| rows.collect());
+        Protocol { tables, types: tracer.into_types(), ..Protocol::default() }
     }
 
     /// Whether `shape` holds a list or map whose items take no bytes.
@@ -69,7 +93,7 @@ impl Protocol {
             && self.parts(shape).into_iter().all(|part| self.takes_no_bytes(part))
     }
 
-    fn parts<'a>(&'a self, shape: &'a Shape) -> Vec<&'a Shape> {
+    pub(crate) fn parts<'a>(&'a self, shape: &'a Shape) -> Vec<&'a Shape> {
         match shape {
             Shape::Option(item) | Shape::List(item) | Shape::Array(item, _) => vec![item],
             Shape::Map(key, item) => vec![key, item],

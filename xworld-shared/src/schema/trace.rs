@@ -16,8 +16,9 @@ const SAMPLES: usize = 200;
 
 type Names = &'static [&'static str];
 
-#[derive(Default)]
-pub(super) struct Tracer {
+#[doc(hidden)]
+#[derive(Clone, Default)]
+pub struct Tracer {
     /// By Rust's name for the type, which tells `Pair<u8>` from `Pair<f32>`.
     types: BTreeMap<&'static str, Traced>,
     /// The named types that the value being made is inside.
@@ -29,7 +30,7 @@ pub(super) struct Tracer {
     dice: Option<Rng>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Traced {
     name: String,
     shape: Shape,
@@ -40,7 +41,7 @@ struct Traced {
 }
 
 impl Tracer {
-    pub fn trace<T: Serialize + DeserializeOwned>(
+    pub(super) fn trace<T: Serialize + DeserializeOwned>(
         &mut self,
         root: &'static str,
     ) -> Result<Shape, SchemaError> {
@@ -53,7 +54,16 @@ impl Tracer {
         Err(SchemaError { path: root.into(), cause: "its enums nest too deeply".into() })
     }
 
-    pub fn into_types(self) -> BTreeMap<String, Shape> {
+    /// A failure leaves nothing behind. A row's type may refuse the values that are made up.
+    pub(crate) fn try_trace<T: Serialize + DeserializeOwned>(
+        &mut self,
+        root: &'static str,
+    ) -> Option<Shape> {
+        let mut copy = self.clone();
+        copy.trace::<T>(root).ok().inspect(|_| *self = copy)
+    }
+
+    pub(super) fn into_types(self) -> BTreeMap<String, Shape> {
         self.types.into_values().map(|traced| (traced.name, traced.shape)).collect()
     }
 

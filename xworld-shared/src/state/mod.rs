@@ -2,8 +2,10 @@
 
 mod census;
 mod checksum;
+mod readable;
 
 pub(crate) use checksum::Checksum;
+pub use readable::to_json;
 
 use cbor4ii::core::dec::{Read, Reference};
 use cbor4ii::core::utils::SliceReader;

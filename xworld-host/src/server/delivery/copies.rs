@@ -24,12 +24,14 @@ const LONGEST_UNUSED: Duration = Duration::from_secs(24 * 60 * 60);
 
 type Failure = Box<dyn Error + Send + Sync>;
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<Copy>>>>;
+/// By SHA-256, with when each was last asked for.
+type Slots = HashMap<[u8; 32], (Slot, Instant)>;
 
 pub(crate) struct Copies {
     /// For the compressed files. It is emptied at each start.
     dir: PathBuf,
-    /// By SHA-256, with when each was last asked for.
-    slots: Mutex<(HashMap<[u8; 32], (Slot, Instant)>, Instant)>,
+    /// With when the unused ones were last dropped.
+    slots: Mutex<(Slots, Instant)>,
     /// So that a release's first players do not take the processors from running matches.
     turns: Arc<Semaphore>,
 }

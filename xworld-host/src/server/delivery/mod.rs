@@ -48,7 +48,10 @@ pub(crate) fn is_public(file: &FileEntry) -> bool {
     file.is_for_clients() || file.path == MANIFEST
 }
 
-fn public_file(package: Arc<Package>, sha256: [u8; 32]) -> Option<(Arc<Package>, FileEntry)> {
+pub(crate) fn public_file(
+    package: Arc<Package>,
+    sha256: [u8; 32],
+) -> Option<(Arc<Package>, FileEntry)> {
     let file = match package.digest() == sha256 {
         true => package.list_entry(),
         false => package.files_with(sha256).find(|file| is_public(file))?.clone(),

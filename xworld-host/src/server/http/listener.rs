@@ -14,8 +14,8 @@ use tokio::net::{TcpListener, TcpSocket, ToSocketAddrs};
 
 #[cfg(feature = "tls")]
 use super::Tls;
-use crate::server::addresses::{Admitted, Census, Source};
-use crate::server::shared::Shared;
+use crate::server::Limits;
+use crate::server::addresses::{Admitted, Census, Proxies, Source};
 
 /// Enough for thousands of players who all come back at once.
 const BACKLOG: u32 = 8192;
@@ -69,12 +69,11 @@ impl Listener {
     }
 
     #[cfg_attr(not(feature = "tls"), expect(unused_mut, reason = "only TLS changes"))]
-    pub(crate) async fn serve(mut self, router: axum::Router, shared: &Shared) {
+    pub(crate) async fn serve(mut self, router: axum::Router, limits: &Limits, proxies: &Proxies) {
         let census = Census::default();
-        let limit = shared.limits.handshake;
-        let [most, most_per_source] =
-            [shared.limits.connections, shared.limits.connections_per_address]
-                .map(|most| most.saturating_add(GRACE_SOCKETS));
+        let limit = limits.handshake;
+        let [most, most_per_source] = [limits.connections, limits.connections_per_address]
+            .map(|most| most.saturating_add(GRACE_SOCKETS));
         loop {
             let (stream, peer) = match self.socket.accept().await {
                 Ok(accepted) => accepted,
@@ -87,7 +86,7 @@ impl Listener {
                 }
             };
             // A socket counts here until it closes or becomes a WebSocket.
-            let source = Source::of(Some(peer.ip()).filter(|peer| !shared.proxies.contains(*peer)));
+            let source = Source::of(Some(peer.ip()).filter(|peer| !proxies.contains(*peer)));
             let Ok(admitted) = census.admit(source, most, most_per_source) else { continue };
             stream.set_nodelay(true).ok();
             let router = router.clone();

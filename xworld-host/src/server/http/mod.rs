@@ -4,7 +4,7 @@ mod admin;
 mod catalogue;
 mod files;
 mod listener;
-mod page;
+pub(super) mod page;
 mod players;
 mod releases;
 #[cfg(feature = "tls")]

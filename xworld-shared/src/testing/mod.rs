@@ -1,7 +1,15 @@
 //! Play a game in its own tests, with no server and a clock that you move.
 //!
 //! [`Match`] is for a [`Game`] and [`Room`] for a [`ServerRoom`]. Both run the code that a server
-//! runs, and let a panic through to the test.
+//! runs, and let a panic through to the test. A [`Playtest`] has the AI play thousands of matches.
+
+mod fault;
+mod playtest;
+mod strays;
+mod trial;
+
+pub use fault::{Fault, FaultKind};
+pub use playtest::{Playtest, Summary};
 
 use crate::abi::{Event, Output, Progress, Report, Settlement, Setup, tick_time_us};
 use crate::game::{GameRoom, OPCODE};
@@ -35,6 +43,15 @@ impl From<usize> for Start {
     }
 }
 
+impl Start {
+    fn into_setup(self) -> Setup {
+        let Start { players, seed, tick_rate_hz, mode, options } = self;
+        let saved = vec![Default::default(); players.len()];
+        let mode = if mode.is_empty() { crate::DEFAULT_MODE.into() } else { mode };
+        Setup { seed: Rng::widen_seed(seed), tick_rate_hz, mode, options, players, saved }
+    }
+}
+
 /// A [`ServerRoom`] under test.
 pub struct Room<R: ServerRoom> {
     instance: Instance<R>,
@@ -54,23 +71,19 @@ impl<R: ServerRoom> Room<R> {
         Room::start(start.into(), None)
     }
 
-    fn start(Start { players, seed, tick_rate_hz, mode, options }: Start, ai: Option<Ai>) -> Self {
+    fn start(start: Start, ai: Option<Ai>) -> Self {
         let mut room = Room {
-            instance: Instance::restore(&[], &[], &Progress::default()).expect("nothing is read"),
+            instance: Instance::unstarted(),
             tools: Tools::new(ai),
-            tick_rate_hz,
+            tick_rate_hz: start.tick_rate_hz,
             now_us: 0,
             ticks: 0,
             wake_us: None,
-            inboxes: vec![Vec::new(); players.len()],
+            inboxes: vec![Vec::new(); start.players.len()],
             refusal: None,
             settlement: None,
         };
-        let saved = vec![Default::default(); players.len()];
-        let mode = if mode.is_empty() { crate::DEFAULT_MODE.into() } else { mode };
-        let setup =
-            Setup { seed: Rng::widen_seed(seed), tick_rate_hz, mode, options, players, saved };
-        room.run(&codec::encode(&Event::Start(setup.into())));
+        room.run(&codec::encode(&Event::Start(start.into_setup().into())));
         room
     }
 

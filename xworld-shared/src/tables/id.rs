@@ -1,0 +1,192 @@
+//! References to rows.
+
+use super::Row;
+use serde::de::{self, Deserialize, Deserializer, Visitor};
+use serde::{Serialize, Serializer};
+use std::cell::RefCell;
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::{Mutex, PoisonError};
+
+/// Names a row of `T`'s table by its `id` column, and dereferences to that row.
+///
+/// It can be a column, or part of a state, a view or an input. It is written as the id's text, so
+/// it survives a release that changes or reorders rows. A server refuses one that names no row.
+pub struct Id<T>(&'static Entry, PhantomData<fn() -> T>);
+
+struct Entry {
+    text: &'static str,
+    row: usize,
+}
+
+const NO_ROW: usize = usize::MAX;
+
+/// A table's ids. They last as long as the process, which is what makes an [`Id`] `Copy`.
+#[derive(Default)]
+pub(super) struct Ids(HashMap<&'static str, &'static Entry>);
+
+impl Ids {
+    pub fn new(ids: &[&str]) -> Ids {
+        let mut rest: &'static str = ids.concat().leak();
+        let entries = Vec::from_iter(ids.iter().enumerate().map(|(row, id)| {
+            let text;
+            (text, rest) = rest.split_at(id.len());
+            Entry { text, row }
+        }));
+        Ids(entries.leak().iter().map(|entry| (entry.text, entry)).collect())
+    }
+}
+
+thread_local! {
+    /// Stands in for the loaded tables' ids, by table. One that is not there has every id.
+    static DRAFT: RefCell<Option<Vec<(&'static str, Ids)>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work` as if the tables had these ids.
+pub(super) fn with_draft<T>(draft: Vec<(&'static str, Ids)>, work: impl FnOnce() -> T) -> T {
+    let outer = DRAFT.replace(Some(draft));
+    let value = work();
+    DRAFT.set(outer);
+    value
+}
+
+/// Runs `work`, which makes values up, with any id allowed.
+pub(crate) fn unchecked<T>(work: impl FnOnce() -> T) -> T {
+    with_draft(Vec::new(), work)
+}
+
+/// An id with no row here. A client can lack the table, or have an older one after a live patch.
+fn stranger(text: &str) -> &'static Entry {
+    static SEEN: Mutex<Option<Ids>> = Mutex::new(None);
+    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let Ids(seen) = seen.get_or_insert_default();
+    seen.get(text).copied().unwrap_or_else(|| {
+        let entry = Box::leak(Box::new(Entry { text: String::from(text).leak(), row: NO_ROW }));
+        seen.insert(entry.text, entry);
+        entry
+    })
+}
+
+impl<T: Row> Id<T> {
+    /// The id, if a row has it.
+    pub fn find(text: &str) -> Option<Id<T>> {
+        T::rows();
+        T::table().ids.get()?.0.get(text).map(|entry| Id(entry, PhantomData))
+    }
+
+    /// The row.
+    ///
+    /// # Panics
+    /// In [`predict`](crate::Game::predict), if the player's version does not have it.
+    pub fn row(self) -> &'static T {
+        let row = T::rows().get(self.0.row);
+        row.unwrap_or_else(|| panic!("`{}` has no row `{self}`", T::table().name))
+    }
+
+    fn read(text: &str) -> Option<Id<T>> {
+        let table = T::table();
+        let look_up = |ids: Option<&Ids>| match ids.map(|ids| ids.0.get(text).copied()) {
+            Some(None) if !cfg!(target_arch = "wasm32") => None,
+            found => Some(found.flatten().unwrap_or_else(|| stranger(text))),
+        };
+        let drafted = DRAFT.with_borrow(|draft| {
+            let own = draft.as_ref()?.iter().find(|(name, _)| *name == table.name);
+            Some(look_up(own.map(|(_, ids)| ids)))
+        });
+        let entry = drafted.unwrap_or_else(|| look_up(table.loaded(&table.ids)))?;
+        Some(Id(entry, PhantomData))
+    }
+}
+
+impl<T> Id<T> {
+    /// The text in the `id` column.
+    pub fn as_str(self) -> &'static str {
+        self.0.text
+    }
+}
+
+impl<T: Row> Deref for Id<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.row()
+    }
+}
+
+impl<T> Serialize for Id<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.0.text)
+    }
+}
+
+impl<'de, T: Row> Deserialize<'de> for Id<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Text(PhantomData))
+    }
+}
+
+struct Text<T>(PhantomData<T>);
+
+impl<T: Row> Visitor<'_> for Text<T> {
+    type Value = Id<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "an id in `{}`", T::table().name)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Id<T>, E> {
+        let table = T::table().name;
+        Id::read(text).ok_or_else(|| E::custom(format_args!("`{table}` has no row `{text}`")))
+    }
+}
+
+// Derives would ask the same of `T`.
+impl<T> Copy for Id<T> {}
+
+impl<T> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Eq for Id<T> {}
+
+impl<T> PartialEq for Id<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.text == other.0.text
+    }
+}
+
+impl<T> Ord for Id<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.text.cmp(other.0.text)
+    }
+}
+
+impl<T> PartialOrd for Id<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> Hash for Id<T> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.text.hash(hasher);
+    }
+}
+
+impl<T> fmt::Display for Id<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.text.fmt(f)
+    }
+}
+
+impl<T> fmt::Debug for Id<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.text.fmt(f)
+    }
+}

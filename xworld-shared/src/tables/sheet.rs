@@ -1,0 +1,125 @@
+//! A sheet's cells as text, and where a table lies among them.
+
+use serde::{Deserialize, Serialize};
+
+/// Titles and notes may take this many rows above the header.
+const MOST_ROWS_ABOVE: usize = 50;
+/// Begins a cell that has no usable value. The reason follows.
+pub const UNUSABLE: char = '\0';
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sheet {
+    /// The file, and the sheet if it has several, as an error names them.
+    pub place: String,
+    /// What separates its cells, if it is a text file.
+    pub delimiter: Option<char>,
+    pub rows: Vec<Line>,
+}
+
+/// A row that is not blank.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Line {
+    /// From 1, as a spreadsheet shows it.
+    pub number: u32,
+    /// Trimmed, with no blank ones at the end.
+    pub cells: Vec<String>,
+}
+
+/// Where a table's header and fields are.
+pub struct Layout {
+    header: usize,
+    /// Each field that has a column, with that column's index.
+    pub columns: Vec<(&'static str, usize)>,
+}
+
+/// What is left of a name once its letter case, spaces and punctuation are ignored.
+pub fn essence(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl Line {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", |cell| cell)
+    }
+
+    /// `#ff0000` and `#1` are values, unless nothing else is in the row.
+    fn is_comment(&self, width: usize) -> bool {
+        let first = self.cell(0);
+        let is_alone = self.cells.len() == 1 && width > 1;
+        first.starts_with("//")
+            || first.strip_prefix('#').is_some_and(|rest| {
+                is_alone
+                    || rest.chars().next().is_none_or(|next| next == '#' || next.is_whitespace())
+            })
+    }
+}
+
+impl Sheet {
+    /// The index of the row that names most of `fields`, and how many that is.
+    pub fn header(&self, fields: &[impl AsRef<str>]) -> Option<(usize, usize)> {
+        let names = |line: &Line| {
+            let cells = Vec::from_iter(line.cells.iter().map(|cell| essence(cell)));
+            fields.iter().filter(|field| cells.contains(&essence(field.as_ref()))).count()
+        };
+        let counts = self.rows.iter().take(MOST_ROWS_ABOVE + 1).map(names).enumerate();
+        counts.rev().max_by_key(|(_, count)| *count).filter(|(_, count)| *count > 0)
+    }
+
+    pub(super) fn layout(&self, fields: &[&'static str]) -> Result<Layout, String> {
+        let Some((header, _)) = self.header(fields) else {
+            return Err(format!(
+                "{}: no row names the columns `{}`",
+                self.place,
+                fields.join("`, `")
+            ));
+        };
+        let (line, mut columns) = (&self.rows[header], Vec::new());
+        let mut stray = None;
+        for (column, cell) in line.cells.iter().enumerate() {
+            let is_note = cell.is_empty() || cell.starts_with('#');
+            match fields.iter().find(|field| essence(field) == essence(cell)) {
+                _ if is_note => {}
+                None => stray = stray.or(Some(column)),
+                Some(field) if columns.iter().any(|(other, _)| other == field) => {
+                    return Err(self.at(line, Some(column), format!("`{field}` has two columns")));
+                }
+                Some(field) => columns.push((*field, column)),
+            }
+        }
+        // Otherwise a misspelt heading would give every row the field's default.
+        let absent = fields.iter().find(|field| columns.iter().all(|(own, _)| own != *field));
+        if let (Some(column), Some(field)) = (stray, absent) {
+            let problem = format!(
+                "`{}` is no field, and `{field}` has no column; correct the heading, or begin it \
+                 with `#` if the column holds notes",
+                line.cell(column)
+            );
+            return Err(self.at(line, Some(column), problem));
+        }
+        Ok(Layout { header, columns })
+    }
+
+    pub(super) fn header_line(&self, layout: &Layout) -> &Line {
+        &self.rows[layout.header]
+    }
+
+    /// The rows that hold data.
+    pub(super) fn body<'a>(&'a self, layout: &Layout) -> impl Iterator<Item = &'a Line> {
+        let header = self.header_line(layout);
+        self.rows[layout.header + 1..].iter().filter(move |line| {
+            let is_filled = layout.columns.iter().any(|(_, column)| !line.cell(*column).is_empty());
+            is_filled && !line.is_comment(layout.columns.len()) && line.cells != header.cells
+        })
+    }
+
+    /// An error, with its place.
+    pub(super) fn at(&self, line: &Line, column: Option<usize>, problem: String) -> String {
+        let column = column.map(|column| format!(", column {}", letters(column)));
+        format!("{}, row {}{}: {problem}", self.place, line.number, column.unwrap_or_default())
+    }
+}
+
+fn letters(column: usize) -> String {
+    let before = (column / 26).checked_sub(1).map(letters).unwrap_or_default();
+    format!("{before}{}", char::from(b'A' + (column % 26) as u8))
+}
