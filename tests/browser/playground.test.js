@@ -30,7 +30,8 @@ async function everySeatShows(page, text, names = SEATS) {
 async function open(t) {
   const page = await (await newProfile(t, { viewport: { width: 1280, height: 720 } })).newPage();
   await page.goto(url);
-  await page.getByText("Up to date").waitFor({ timeout: FIRST_BUILD_MS });
+  await page.getByText(/Up to date|failed/).waitFor({ timeout: FIRST_BUILD_MS });
+  assert.equal(await page.locator("#errors").innerText(), "");
   await pane(page, "Seat 1").getByLabel("AI").uncheck();
   const before = await matchOf(page);
   await press(page, "New match");
@@ -109,7 +110,7 @@ test("a panic waits for its fix, and a state that no longer fits starts a new ma
   await surface(page, 0);
   assert.equal(await matchOf(page), match);
 
-  author.edit("src/lib.rs", "sea", "ocean");
+  author.edit("src/lib.rs", /\bsea\b/g, "ocean");
   await page.getByText("starts a new match: its state does not fit").waitFor({ timeout: BUILD_MS });
   assert.notEqual(await matchOf(page), match);
 });
@@ -139,7 +140,7 @@ test("a match is paused, stepped, rewound and played on another way", async (t) 
   await pane(page, "Seat 1").getByLabel("View").check();
   const view = await until(() => pane(page, "Seat 1").locator("pre").innerText());
   assert.match(view, /goal: \d+/);
-  assert.doesNotMatch(view, /sea|ocean/);
+  assert.doesNotMatch(view, /sea:|ocean:/);
 });
 
 test("a seat is slowed, cut off and mended, and the AI plays a match out", async (t) => {
@@ -159,6 +160,12 @@ test("a seat is slowed, cut off and mended, and the AI plays a match out", async
   await first.getByLabel("Cut").uncheck();
   await surface(page, 0);
 
+  await until(async () => {
+    await seat(page, "Seat 1").getByRole("button", { name: "Dive" }).dispatchEvent("click");
+    return /seat 1 lost \d+ gold/.test(await page.locator("#log").innerText());
+  });
+  await everySeatShows(page, "A shark got Seat 1");
+
   for (const name of ["Seat 0", "Seat 1"]) await pane(page, name).getByLabel("AI").check();
   await press(page, "Pause");
   await until(() =>
@@ -168,8 +175,6 @@ test("a seat is slowed, cut off and mended, and the AI plays a match out", async
     }),
   );
   await everySeatShows(page, "The match is over");
-  assert.match(await page.locator("#log").innerText(), /seat \d lost \d+ gold/);
-  await everySeatShows(page, "A shark got Seat", ["Spectator"]);
   await press(page, "Back");
   await first.getByLabel("AI").uncheck();
 });

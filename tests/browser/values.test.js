@@ -1,11 +1,24 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { blend, byKey, equal, parse, stringify } from "../../xworld-host/web/client/values.js";
+import {
+  blend,
+  byKey,
+  equal,
+  parse,
+  parseExactly,
+  stringify,
+} from "../../xworld-host/web/client/values.js";
 
 test("a marked integer becomes a BigInt, and a BigInt is sent as its digits", () => {
   const value = parse('{"gold":{"$bigint":"-18446744073709551615"},"note":{"$bigint":"text"}}');
   assert.deepEqual(value, { gold: -18446744073709551615n, note: { $bigint: "text" } });
   assert.equal(stringify([value.gold]), "[-18446744073709551615]");
+});
+
+test("a result's large integers are exact, and its text and floats are left alone", () => {
+  const json =
+    '[9007199254740993,9007199254740991,"a\\" 9007199254740993",0.12345678901234567,1e21]';
+  assert.deepEqual(parseExactly(json), [9007199254740993n, ...JSON.parse(json).slice(1)]);
 });
 
 test("other inputs are written as JSON, with typed arrays as lists", () => {

@@ -126,6 +126,34 @@ fn a_game_without_a_bot_gets_no_ai_and_a_changed_view_is_no_live_patch() {
     assert_eq!(cli.ok(["publish"]).stdout, "games/counter/3\n");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_build_names_hazards_and_runs_the_games_bundler_once_the_types_are_there() {
+    let cli = in_new_game("bundled");
+    edit(
+        &cli,
+        "src/lib.rs",
+        "let mut game = Rps",
+        "let _ = (ctx.now_ms() as f32).sin();\nlet mut game = Rps",
+    );
+    fs::remove_dir_all(cli.path("client")).unwrap();
+    let step = "mkdir -p client && grep 'type Hand' dist/bundled.d.ts >client/main.js";
+    edit(&cli, "Cargo.toml", "player-count", &format!("bundle = \"{step}\"\nplayer-count"));
+    let said = cli.ok(["build"]).stderr;
+    assert!(
+        said.contains("warning: src/lib.rs:32: std's `sin` differs between machines"),
+        "{said}"
+    );
+    assert_eq!(said.matches("warning: ").count(), 1, "{said}");
+    let script = cli.read("dist/bundled/1/client/main.js");
+    assert_eq!(script.trim(), r#"export type Hand = "Rock" | "Paper" | "Scissors";"#);
+
+    edit(&cli, "Cargo.toml", step, "echo no such module; exit 1");
+    assert!(
+        cli.fails(["build"]).contains("\nno such module\nerror: the game's `bundle` step failed")
+    );
+}
+
 #[test]
 fn a_failed_build_says_why_and_leaves_no_package() {
     assert!(Cli::new().fails(["build"]).contains("there is no `Cargo.toml` in this folder"));

@@ -7,4 +7,5 @@ mod packages;
 mod rooms;
 #[cfg(unix)]
 mod server;
+mod sheets;
 mod support;

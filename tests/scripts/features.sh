@@ -10,6 +10,7 @@ for server in "" server tls webhook tls,webhook; do
     done
 done
 
+cargo clippy --quiet --locked -p xworld-host --no-default-features --features playground -- -D warnings
 cargo clippy --quiet --locked -p xworld-host --no-default-features --example rooms -- -D warnings
 
 crates=$(cargo tree --locked -p xworld-host --no-default-features -e normal,build --prefix none | cut -d' ' -f1 | sort -u)

@@ -197,8 +197,8 @@ impl Module {
         let launcher = Launcher::new(&library, &tables, server_entry_type, options);
         let launcher = launcher.map_err(|error| failed(error.into()))?;
         let (description, worker) = worker::describe_with(&launcher).map_err(failed)?;
-        if tables.is_empty() && !description.tables.is_empty() {
-            return Err(failed(WorkerError::Game("its package has none of its tables".into())));
+        if !description.has_tables {
+            return Err(failed(WorkerError::Game("its tables are not all in its package".into())));
         }
         Ok(Module(Arc::new(Loaded {
             idle: Mutex::new(vec![worker]),

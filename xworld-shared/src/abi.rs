@@ -292,6 +292,8 @@ pub struct Description {
     pub ai_delay_ms: u64,
     /// The tables that it needs.
     pub tables: Vec<Heading>,
+    /// Whether it has been given them all.
+    pub has_tables: bool,
 }
 
 /// Who plays a game's AI seats.

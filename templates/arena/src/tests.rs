@@ -1,6 +1,6 @@
 use super::*;
 use field::{DASH_COOLDOWN_TICKS, DASH_STEPS, STRIDE};
-use xworld::testing::{Match, Start};
+use xworld::testing::{Match, Playtest, Start};
 
 const A: Seat = Seat(0);
 const B: Seat = Seat(1);
@@ -183,4 +183,9 @@ fn ais_collect_on_every_map_and_the_best_score_wins() {
         let place = |own: &u32| 1 + scores.iter().filter(|score| *score > own).count() as u8;
         assert_eq!(game.ranks(), Some(scores.iter().map(place).collect()), "seed {seed}");
     }
+}
+
+#[test]
+fn the_ai_finds_no_fault() {
+    Playtest::with_bot::<Arena>(start(0)).run(0..3).unwrap();
 }

@@ -1,10 +1,14 @@
 use super::*;
-use xworld::testing::{Room, Start};
+use xworld::testing::{Playtest, Room, Start};
 
 const TICK: Duration = Duration::from_secs(1);
 
+fn start() -> Start {
+    Start { tick_rate_hz: 1, ..Start::from(1) }
+}
+
 fn room() -> Room<Hello> {
-    Room::new(Start { tick_rate_hz: 1, ..Start::from(1) })
+    Room::new(start())
 }
 
 #[test]
@@ -28,4 +32,11 @@ fn a_tick_adds_the_sum_of_its_inputs() {
 #[test]
 fn other_messages_are_refused() {
     assert!(room().send_bytes(Seat(0), ADD, &[1]).is_err());
+}
+
+#[test]
+fn no_message_causes_a_fault() {
+    let any =
+        |rng: &mut Rng| (rng.range(0..3), rng.bits().to_le_bytes()[..rng.range(3..6)].to_vec());
+    Playtest::room::<Hello>(start()).strays(any).run(0..1000).unwrap();
 }

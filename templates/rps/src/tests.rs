@@ -1,5 +1,5 @@
 use super::*;
-use xworld::testing::{Match, Start};
+use xworld::testing::{Match, Playtest};
 
 const A: Seat = Seat(0);
 const B: Seat = Seat(1);
@@ -47,11 +47,6 @@ fn a_match_that_nobody_plays_is_drawn() {
 }
 
 #[test]
-fn two_ais_play_to_a_winner() {
-    for seed in 0..100 {
-        let players = vec![Player::ai(), Player::ai()];
-        let mut game = Match::<Rps>::with_bot(Start { players, seed, ..Start::default() });
-        game.advance(Duration::from_secs(600));
-        assert!(game.ranks().is_some_and(|ranks| ranks[0] != ranks[1]), "seed {seed}");
-    }
+fn the_ai_finds_no_fault_in_a_thousand_matches() {
+    Playtest::with_bot::<Rps>(2).run(0..1000).unwrap();
 }

@@ -51,8 +51,9 @@ export class Author {
   }
 
   edit(file, from, to) {
-    assert(this.read(file).includes(from), `${file} has no ${from}`);
-    this.write(file, this.read(file).replaceAll(from, to));
+    const text = this.read(file).replaceAll(from, to);
+    assert.notEqual(text, this.read(file), `${file} has no ${from}`);
+    this.write(file, text);
   }
 
   /** Gives the addresses that it prints: its own and, with `--lan`, the phones'. */

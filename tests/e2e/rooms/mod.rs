@@ -8,6 +8,7 @@ mod saves;
 mod seats;
 mod stage;
 mod storage;
+mod tables;
 mod versions;
 #[cfg(target_os = "linux")]
 mod workers;

@@ -173,24 +173,15 @@ impl Crate {
         self.artifact(&stdout_of(&mut cargo, &failed)?, side)
     }
 
-    /// Compiles this machine's library and the wasm at once, as `cargo test` would: unoptimised,
-    /// and incrementally.
-    pub fn compile_quickly(&self, version: u32) -> Result<[PathBuf; 2]> {
-        let (own, mut cargo) = (Target::own(), tool("cargo", &self.dir));
-        let [server, players] = [Side::Server(&own), Side::Players];
+    /// Compiles as `cargo test` would: unoptimised, and incrementally.
+    pub fn compile_quickly(&self, side: Side, version: u32) -> Result<PathBuf> {
+        let mut cargo = tool("cargo", &self.dir);
         cargo
-            .args([
-                "rustc",
-                "--lib",
-                "--crate-type=cdylib",
-                "--message-format=json-render-diagnostics",
-                "--color=never",
-            ])
-            .args(["--target", server.target(), "--target", players.target()])
+            .args(["rustc", "--lib", "--crate-type=cdylib", "--color=never"])
+            .args(["--target", side.target(), "--message-format=json-render-diagnostics"])
             .args(["--config=profile.dev.debug=false", "--config=profile.dev.panic='unwind'"])
             .env("XWORLD_GAME_VERSION", version.to_string());
-        let messages = overhear(&mut cargo, &format!("`{}` did not compile", self.name))?;
-        Ok([self.artifact(&messages, server)?, self.artifact(&messages, players)?])
+        self.artifact(&overhear(&mut cargo, &format!("`{}` did not compile", self.name))?, side)
     }
 
     fn artifact(&self, messages: &str, side: Side) -> Result<PathBuf> {

@@ -131,9 +131,10 @@ impl Project {
     /// For `xworld dev`.
     pub fn compile_quickly(&self, version: u32) -> Result<Rules> {
         let _turn = self.take_turn(&[])?;
-        let [library, wasm] = self.krate.compile_quickly(version)?;
+        let library = self.krate.compile_quickly(Side::Server(&Target::own()), version)?;
+        let wasm = || self.krate.compile_quickly(Side::Players, version);
         let libraries = vec![read_library(&Target::own(), &library)?];
-        Ok(Rules { libraries, ..self.read_rules(&library, || Ok(wasm))? })
+        Ok(Rules { libraries, ..self.read_rules(&library, wasm)? })
     }
 
     fn read_rules(&self, library: &Path, wasm: impl FnOnce() -> Result<PathBuf>) -> Result<Rules> {

@@ -136,13 +136,15 @@ impl<R: ServerRoom> Module<R> {
         let protocol =
             guarded(|| R::protocol(self.tables).map_err(|error| error.to_string())).flatten();
         let protocol = self.table_failure.clone().map_or(protocol, Err);
-        let tables = tables::headings(self.tables);
+        let (tables, has_tables) =
+            (tables::headings(self.tables), self.tables.iter().all(|table| table.is_loaded()));
         let ai_delay_ms = self.tools.ai.map_or(0, |ai| ai.delay_us / 1000);
         let description = protocol.map(|protocol| Description {
             protocol,
             ai: self.support,
             ai_delay_ms,
             tables,
+            has_tables,
         });
         codec::append(&mut self.reports, &Report::Described(description));
     }

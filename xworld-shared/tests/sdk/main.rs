@@ -6,6 +6,7 @@ mod driver;
 mod formats;
 mod migration;
 mod playing;
+mod playtests;
 mod resuming;
 mod rng;
 mod saves;
