@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use mio::{Events, Poll};
 use serde::{Deserialize, Serialize};
-use xworld_client::Endpoint;
 
 use crate::player::{Player, Protocol, Seen, Stage, Target};
 use crate::usage::Usage;

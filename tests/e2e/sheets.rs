@@ -94,6 +94,7 @@ b;\"Two, \"\"quoted\"\"\";0,00;1,5;0;move(1|2);;4;";
             .replace(" \"1,200\" ", "\"1,200.0\"")
             .into(),
         german.into(),
+        german.replace("15 %", "0.15").replace("1,5", "1.500").replace(";4;", ";４;").into(),
         utf16,
     ] {
         assert_eq!(compile_cards(&text).as_ref(), Ok(&clean), "{}", String::from_utf8_lossy(&text));

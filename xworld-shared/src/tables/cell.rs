@@ -48,7 +48,6 @@ impl de::Error for Problem {
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'a> {
     text: &'a str,
-    /// A spreadsheet separates cells with semicolons where it writes one and a half as `1,5`.
     has_decimal_comma: bool,
     /// The list that it was cut from, if a comma in that could have been a decimal one.
     doubtful_list: Option<&'a str>,

@@ -69,6 +69,7 @@ pub(super) fn rows<T: Row>(sheet: &Sheet, layout: &Layout, errors: &mut Vec<Stri
     let (header, mut rows) = (sheet.header_line(layout), Vec::new());
     // Blank cells are left out, so that defaults apply, but for the fields that turn out to have none.
     let mut required = vec!["id"];
+    let with_commas = &sheet.columns_with_decimal_commas(layout);
     for line in sheet.body(layout) {
         if errors.len() > MOST_ERRORS {
             break;
@@ -81,7 +82,7 @@ pub(super) fn rows<T: Row>(sheet: &Sheet, layout: &Layout, errors: &mut Vec<Stri
         }
         loop {
             let columns = layout.columns.iter();
-            let mut record = Record { sheet, line, columns, required: &required, at: None };
+            let mut record = Record { with_commas, line, columns, required: &required, at: None };
             let (read, at) = (T::deserialize(&mut record), record.at);
             match (read, at) {
                 (Ok(row), _) => rows.push(row),
@@ -115,7 +116,8 @@ pub(super) fn rows<T: Row>(sheet: &Sheet, layout: &Layout, errors: &mut Vec<Stri
 
 /// One row, as a struct's fields.
 struct Record<'a> {
-    sheet: &'a Sheet,
+    /// The columns whose numbers have decimal commas.
+    with_commas: &'a [usize],
     line: &'a Line,
     columns: std::slice::Iter<'a, (&'static str, usize)>,
     required: &'a [&'static str],
@@ -154,7 +156,7 @@ impl<'de> MapAccess<'de> for Record<'_> {
         let (field, column) = self.at.expect("a key comes first");
         match self.line.cell(column) {
             "" if field == "id" => Err(Problem::blank()),
-            text => seed.deserialize(Cell::new(text, self.sheet.delimiter == Some(';'))?),
+            text => seed.deserialize(Cell::new(text, self.with_commas.contains(&column))?),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Numbers as spreadsheets write them, respelt as Rust reads them. An error says what the text is.
 
+use super::sheet::narrow;
 use std::borrow::Cow;
 
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
@@ -17,11 +18,19 @@ fn is_grouped(digits: &str, separators: &[char]) -> bool {
         && groups.all(|group| group.len() == 3 && is_digits(group))
 }
 
+/// Whether `text` is a number in which `point` cannot be a thousands separator.
+pub(super) fn has_point(text: &str, point: char) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts = text.trim_start_matches('-').split_once(point);
+    parts.is_some_and(|(whole, fraction)| is_digits(whole) && is_digits(fraction))
+        && !is_grouped(text, &[point])
+}
+
 pub(super) fn decimal(text: &str, has_decimal_comma: bool) -> Result<Cow<'_, str>, &'static str> {
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
         return Ok(text.into());
     }
-    let text = text.replace('−', "-");
+    let text = String::from_iter(text.chars().map(narrow));
     let (text, exponent) =
         text.strip_suffix('%').map_or((&*text, ""), |text| (text.trim_end(), "e-2"));
     let (point, separator) = match has_decimal_comma {

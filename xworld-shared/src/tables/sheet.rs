@@ -1,5 +1,6 @@
 //! A sheet's cells as text, and where a table lies among them.
 
+use super::number::has_point;
 use serde::{Deserialize, Serialize};
 
 /// Titles and notes may take this many rows above the header.
@@ -34,7 +35,16 @@ pub struct Layout {
 
 /// What is left of a name once its letter case, spaces and punctuation are ignored.
 pub fn essence(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars().map(narrow).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// ASCII for the wide form of it that a Chinese or Japanese keyboard types, and for a minus sign.
+pub(super) fn narrow(letter: char) -> char {
+    match letter {
+        '！'..='～' => char::from((u32::from(letter) - 0xfee0) as u8),
+        '−' => '-',
+        _ => letter,
+    }
 }
 
 impl Line {
@@ -110,6 +120,19 @@ impl Sheet {
             let is_filled = layout.columns.iter().any(|(_, column)| !line.cell(*column).is_empty());
             is_filled && !line.is_comment(layout.columns.len()) && line.cells != header.cells
         })
+    }
+
+    /// A spreadsheet separates cells with semicolons where it writes one and a half as `1,5`. So
+    /// such a file's columns have decimal commas, but for those whose numbers show otherwise.
+    pub(super) fn columns_with_decimal_commas(&self, layout: &Layout) -> Vec<usize> {
+        let shows =
+            |column, point| self.body(layout).any(|line| has_point(line.cell(column), point));
+        let columns = layout
+            .columns
+            .iter()
+            .map(|(_, column)| *column)
+            .filter(|_| self.delimiter == Some(';'));
+        columns.filter(|column| shows(*column, ',') || !shows(*column, '.')).collect()
     }
 
     /// An error, with its place.
