@@ -29,7 +29,7 @@ test("a presentation and a prediction read the players' tables, with large integ
     tags: ["sharp"],
     upgrade: null,
   };
-  assert.deepEqual(seen, { predicted: 10, taxed: 11, unknown: "refused", sword });
+  assert.deepEqual(seen, { predicted: 10, taxed: 11, unknown: "malformed", sword });
   await page.waitForFunction(() => globalThis.ctx.result);
   assert.equal(await page.evaluate(() => globalThis.ctx.result.details), cost + 11n);
 

@@ -38,6 +38,15 @@ fn in_new_game(name: &str) -> Cli {
     let mut cli = Cli::new();
     cli.ok(["new", name]);
     cli.cd(name);
+    // The versions that other tests have compiled already.
+    cli.write("Cargo.lock", include_str!("../../Cargo.lock"));
+    cli
+}
+
+/// The same, with an SDK that is compiled once for all such games.
+fn in_quick_game(name: &str) -> Cli {
+    let (cli, sdk) = (in_new_game(name), concat!(env!("CARGO_MANIFEST_DIR"), "/../xworld-shared"));
+    edit(&cli, "Cargo.toml", r#"path = "sdk""#, &format!("path = '{sdk}'"));
     cli
 }
 
@@ -111,7 +120,7 @@ fn a_new_game_is_published_with_no_flags_and_without_its_litter() {
 
 #[test]
 fn a_game_without_a_bot_gets_no_ai_and_a_changed_view_is_no_live_patch() {
-    let cli = in_new_game("counter");
+    let cli = in_quick_game("counter");
     cli.write("src/lib.rs", COUNTER);
     assert!(cli.fails(["publish"]).contains("asks for an AI, but the game has none"));
     edit(&cli, "Cargo.toml", "ai-fallback-seconds", "# ai-fallback-seconds");
@@ -129,7 +138,7 @@ fn a_game_without_a_bot_gets_no_ai_and_a_changed_view_is_no_live_patch() {
 #[cfg(unix)]
 #[test]
 fn a_build_names_hazards_and_runs_the_games_bundler_once_the_types_are_there() {
-    let cli = in_new_game("bundled");
+    let cli = in_quick_game("bundled");
     edit(
         &cli,
         "src/lib.rs",
@@ -158,7 +167,7 @@ fn a_build_names_hazards_and_runs_the_games_bundler_once_the_types_are_there() {
 fn a_failed_build_says_why_and_leaves_no_package() {
     assert!(Cli::new().fails(["build"]).contains("there is no `Cargo.toml` in this folder"));
 
-    let cli = in_new_game("broken");
+    let cli = in_quick_game("broken");
     cli.write("src/lib.rs", "pub fn rules() -> u8 { misspelt }");
     let compiler = cli.fails(["build"]);
     assert!(compiler.contains("cannot find value `misspelt`"), "{compiler}");

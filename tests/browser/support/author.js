@@ -19,6 +19,8 @@ export class Author {
 
   static async of(name, template = "rps") {
     await xworld(["new", name, "--template", template], scratchFile("."));
+    // The versions that other tests have compiled already.
+    fs.copyFileSync(path.join(REPOSITORY, "Cargo.lock"), scratchFile(`${name}/Cargo.lock`));
     return new Author(scratchFile(name));
   }
 

@@ -31,26 +31,29 @@ fn buy(stage: &mut Stage, room: &str, item: &str) -> u64 {
 }
 
 #[test]
-fn a_live_patch_changes_the_prices_and_leaves_a_match_that_holds_a_removed_row() {
+fn a_live_patch_changes_the_prices_but_not_which_rows_there_are() {
     let mut stage = Stage::new(&["shop"]);
-    for (room, item, spent) in [("armed", "knife", 11), ("fed", "bread", 2)] {
-        stage.solo(room, "shop");
-        assert_eq!(buy(&mut stage, room, item), spent);
-    }
-    assert_eq!(buy(&mut stage, "fed", "wand"), 2);
-    assert!(matches!(stage.outputs("fed").last(), Some(OutputKind::Refused { .. })));
+    stage.solo("room", "shop");
+    assert_eq!(["knife", "wand"].map(|item| buy(&mut stage, "room", item)), [11, 11]);
+    assert!(matches!(stage.outputs("room").last(), Some(OutputKind::Refused { .. })));
 
-    let next = stage.load(selling(2, "wand,7,1,weapon\nbread,100,1,food").path());
-    stage.host.patch(&next).unwrap();
-    assert_eq!((buy(&mut stage, "fed", "bread"), buy(&mut stage, "fed", "wand")), (102, 109));
-    assert_says(stage.patches("armed")[0].stayed.as_ref().unwrap(), "`items` has no row `knife`");
-    assert_eq!(buy(&mut stage, "armed", "bread"), 13);
+    let items = "bread,100,1,food\nsword,1,1,weapon\nknife,20,1,weapon";
+    let cheaper = stage.load(selling(2, items).path());
+    stage.host.patch(&cheaper).unwrap();
+    assert_eq!(["bread", "knife"].map(|item| buy(&mut stage, "room", item)), [111, 131]);
+
+    let larger = stage.load(selling(3, &format!("{items}\nwand,7,1,weapon")).path());
+    stage.host.patch(&larger).unwrap();
+    assert_says(stage.patches("room")[1].stayed.as_ref().unwrap(), "rows");
+    stage.solo("next", "shop");
+    assert_eq!(buy(&mut stage, "next", "wand"), 7);
 }
 
 #[test]
 fn a_package_whose_tables_are_missing_or_of_other_code_does_not_load() {
     let stage = Stage::new(&[]);
-    for (path, bytes) in [(CLIENT_TABLES, &b"\x05items\x00\x01\x09"[..]), (SERVER_TABLES, b"")] {
+    for (path, bytes) in [(CLIENT_TABLES, &b"\x05items\x00\x00\x01\x09"[..]), (SERVER_TABLES, b"")]
+    {
         let game = Variant::of(&fixture("shop", 1), |_| {});
         fs::write(game.path().join(path), bytes).unwrap();
         game.sign();

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use xworld_host::package::{CLIENT_TABLES, MANIFEST, Manifest, SCHEMA, SERVER_TABLES, Store};
 use xworld_shared::abi::Description;
+use xworld_shared::schema::Protocol;
 use xworld_shared::tables::{self, Compiled};
 
 use self::cargo::{Crate, Side};
@@ -234,7 +235,9 @@ impl Project {
         }
         write_file(&folder.join(&manifest.client_wasm), &rules.wasm)?;
         write_file(&folder.join(MANIFEST), manifest.to_json().as_bytes())?;
-        write_file(&folder.join(SCHEMA), &serde_json::to_vec(&rules.description.protocol)?)?;
+        let row_ids = tables::shared_ids(&tables.for_everyone);
+        let protocol = Protocol { row_ids, ..rules.description.protocol.clone() };
+        write_file(&folder.join(SCHEMA), &serde_json::to_vec(&protocol)?)?;
         client.copy_into(folder)
     }
 }

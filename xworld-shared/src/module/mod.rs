@@ -11,6 +11,7 @@ pub use entry::{call, open};
 pub(crate) use instance::{Instance, Tools};
 
 use crate::abi::{AiSupport, Command, Description, Progress, Report};
+use crate::schema::Protocol;
 use crate::tables::{self, Tables};
 use crate::{Rng, SeatSet, ServerRoom, codec, state};
 use brain::Brain;
@@ -23,8 +24,8 @@ pub struct Module<R: ServerRoom> {
     load_test_bots: Vec<Option<(Box<dyn Brain>, Rng)>>,
     support: AiSupport,
     tables: Tables,
-    /// Why the release's tables could not be loaded.
-    table_failure: Option<String>,
+    /// [`Protocol::row_ids`], or why the release's tables could not be loaded.
+    row_ids: Result<u32, String>,
     tools: Tools,
     reports: Vec<u8>,
 }
@@ -37,7 +38,7 @@ impl<R: ServerRoom> Module<R> {
             load_test_bots: Vec::new(),
             support: if ai.is_some() { AiSupport::Bot } else { without_bot },
             tables: &[],
-            table_failure: None,
+            row_ids: Ok(0),
             tools: Tools::new(ai),
             reports: Vec::new(),
         }
@@ -49,7 +50,9 @@ impl<R: ServerRoom> Module<R> {
     }
 
     fn load_tables(&mut self, bytes: &[u8]) {
-        self.table_failure = guarded(|| Ok(tables::install(self.tables, bytes)?)).flatten().err();
+        self.row_ids = guarded(|| Ok(tables::install(self.tables, bytes)?))
+            .flatten()
+            .map(|()| tables::shared_ids(bytes));
     }
 
     /// Runs a batch of [`Command`]s and gives its [`Report`]s. A panic ends only its own room.
@@ -135,7 +138,8 @@ impl<R: ServerRoom> Module<R> {
     fn describe(&mut self) {
         let protocol =
             guarded(|| R::protocol(self.tables).map_err(|error| error.to_string())).flatten();
-        let protocol = self.table_failure.clone().map_or(protocol, Err);
+        let protocol =
+            self.row_ids.clone().and_then(|row_ids| Ok(Protocol { row_ids, ..protocol? }));
         let (tables, has_tables) =
             (tables::headings(self.tables), self.tables.iter().all(|table| table.is_loaded()));
         let ai_delay_ms = self.tools.ai.map_or(0, |ai| ai.delay_us / 1000);

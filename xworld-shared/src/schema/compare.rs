@@ -33,6 +33,10 @@ impl Protocol {
             let mut walk = Walk { old: self, new: next, may_grow, seen: BTreeSet::new() };
             walk.optional(path, old.as_ref(), new.as_ref())?;
         }
+        if self.row_ids != next.row_ids {
+            let change = "has rows added or removed, in a table that players get".into();
+            return Err(Mismatch { path: "tables/".into(), change });
+        }
         Ok(())
     }
 }

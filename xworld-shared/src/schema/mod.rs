@@ -26,6 +26,9 @@ pub struct Protocol {
     /// A row of each table that players get, unless its type refuses made-up values.
     #[serde(default)]
     pub tables: BTreeMap<String, Option<Shape>>,
+    /// A checksum of those tables' ids, since a client knows only the rows that it came with.
+    #[serde(default)]
+    pub row_ids: u32,
     /// What each [`Shape::Named`] stands for.
     pub types: BTreeMap<String, Shape>,
 }

@@ -40,7 +40,10 @@ pub fn compile(tables: Tables, sheets: &[Sheet]) -> Result<Compiled, String> {
             let rows = &table.compile(sheet, &layout, &mut errors);
             let Compiled { for_everyone, for_the_server } = &mut compiled;
             let out = if table.is_server_only() { for_the_server } else { for_everyone };
-            codec::append(out, &Packed { name: table.name(), ids, rows });
+            codec::append(
+                out,
+                &Packed { name: table.name(), is_server_only: table.is_server_only(), ids, rows },
+            );
         }
     });
     if errors.len() > MOST_ERRORS {

@@ -15,7 +15,7 @@ use std::sync::{Mutex, PoisonError};
 /// Names a row of `T`'s table by its `id` column, and dereferences to that row.
 ///
 /// It can be a column, or part of a state, a view or an input. It is written as the id's text, so
-/// it survives a release that changes or reorders rows. A server refuses one that names no row.
+/// it survives a release that changes or reorders rows. One that names no row does not deserialize.
 pub struct Id<T>(&'static Entry, PhantomData<fn() -> T>);
 
 struct Entry {
@@ -59,7 +59,7 @@ pub(crate) fn unchecked<T>(work: impl FnOnce() -> T) -> T {
     with_draft(Vec::new(), work)
 }
 
-/// An id with no row here. A client can lack the table, or have an older one after a live patch.
+/// An id of a table that is not here, as a server's is not on a client.
 fn stranger(text: &str) -> &'static Entry {
     static SEEN: Mutex<Option<Ids>> = Mutex::new(None);
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -81,17 +81,15 @@ impl<T: Row> Id<T> {
     /// The row.
     ///
     /// # Panics
-    /// In [`predict`](crate::Game::predict), if the player's version does not have it.
+    /// In [`predict`](crate::Game::predict), if the table is for the server only.
     pub fn row(self) -> &'static T {
-        let row = T::rows().get(self.0.row);
-        row.unwrap_or_else(|| panic!("`{}` has no row `{self}`", T::table().name))
+        &T::rows()[self.0.row]
     }
 
     fn read(text: &str) -> Option<Id<T>> {
         let table = T::table();
-        let look_up = |ids: Option<&Ids>| match ids.map(|ids| ids.0.get(text).copied()) {
-            Some(None) if !cfg!(target_arch = "wasm32") => None,
-            found => Some(found.flatten().unwrap_or_else(|| stranger(text))),
+        let look_up = |ids: Option<&Ids>| {
+            ids.map_or_else(|| Some(stranger(text)), |ids| ids.0.get(text).copied())
         };
         let drafted = DRAFT.with_borrow(|draft| {
             let own = draft.as_ref()?.iter().find(|(name, _)| *name == table.name);

@@ -45,6 +45,7 @@ pub use id::Id;
 pub(crate) use id::unchecked;
 
 use crate::schema::{Shape, Tracer};
+use crate::state::Checksum;
 use crate::{client::browser::write_json, codec};
 use id::Ids;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -97,6 +98,7 @@ pub struct Heading {
 #[derive(Serialize, Deserialize)]
 struct Packed<'a> {
     name: &'a str,
+    is_server_only: bool,
     #[serde(borrow)]
     ids: Vec<&'a str>,
     #[serde(serialize_with = "codec::raw")]
@@ -193,6 +195,16 @@ pub fn headings(tables: Tables) -> Vec<Heading> {
         columns: table.columns().iter().map(|column| column.to_string()).collect(),
     };
     tables.iter().map(heading).collect()
+}
+
+/// A checksum of the ids in the tables that players get, whatever their order.
+#[doc(hidden)]
+pub fn shared_ids(bytes: &[u8]) -> u32 {
+    let shared = codec::each::<Packed>(bytes).flatten().filter(|packed| !packed.is_server_only);
+    let sums = shared.flat_map(|Packed { name, ids, .. }| {
+        ids.into_iter().map(move |id| Checksum::of(&(name, id)))
+    });
+    sums.fold(0, |total, sum| total.wrapping_add(u32::from_le_bytes(sum.bytes())))
 }
 
 /// Fills the tables from what [`compile`] made. One that has rows keeps them.
