@@ -134,6 +134,11 @@ test("a match is paused, stepped, rewound and played on another way", async (t) 
   await press(page, "Back");
   await position("step 0 of 2");
   await page.reload();
+  await seat(page, "Seat 1")
+    .getByRole("button", { name: "Dive" })
+    .evaluate((button) => button.onclick());
+  await page.getByText("Seat 1 was refused: it is not your turn").waitFor();
+  await position("step 0 of 2");
   await press(seat(page, "Seat 0"), "Dive");
   await position('step 1 of 1 · seat 0 sent "Dive"');
 

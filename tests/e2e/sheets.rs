@@ -102,6 +102,8 @@ b;\"Two, \"\"quoted\"\"\";0,00;1,5;0;move(1|2);;4;";
 
     let sheet = "\tAll cards\n\n\tid\tname\tmana cost\tchance\trare\teffects\tupgrade\tcopies
 \t1001\t火球\t<f>12*100</f><v>1200</v>\t0.15000000000000002\ttrue\tHit(-3), DrawCard\tb\t\t\ta note
+\t//old\tCut\t1\t1\ttrue
+#\tolder\tCut\t1\t1\ttrue
 \tb\tTwo, \"quoted\"\t0\t1.5\tfalse\tMove(1, 2)\t\t4";
     for (name, sheet_name) in [("Cards.XLSX", "Sheet1"), ("balance.xlsx", "CARDS")] {
         let book = workbook(&[("Read me", "Ask before changing a name"), (sheet_name, sheet)]);
@@ -137,6 +139,11 @@ fn a_mistake_is_named_with_its_place() {
         ("copies", "copys", "row 1, column H: `copys` is no field, and `copies` has no column"),
         ("copies", "Name", "`name` has two columns"),
         ("rare", "# rare", "row 1: `rare` has no column"),
+        ("1200", "1,200", "row 2, column I: it has no heading"),
+        ("1200", "25.000", "`25.000` is ambiguous"),
+        ("DrawCard", "DrawCard+", "`DrawCard+` is none of"),
+        ("火球", "#ERROR!", "`#ERROR!` is a formula's error"),
+        ("Hit(-3), DrawCard\"", "Hit(-3)", "a quote in row 2 is never closed"),
         (",4", ",4,5", "row 3, column I: it has no heading"),
         ("2)\"", "2)\n", "a quote in row 3 is never closed"),
         (CARDS, "", "no row names the columns `id`, `name`"),
@@ -153,6 +160,10 @@ fn a_mistake_is_named_with_its_place() {
         (&[("cards.csv", semicolons("1.000").as_bytes())][..], "`1.000` is ambiguous"),
         (&[("cards.csv", semicolons("1,000").as_bytes())], "`1,000` is ambiguous"),
         (&[("cards.csv", CARDS.as_bytes()), ("decks.csv", curve)], "`1,5` is ambiguous"),
+        (
+            &[("cards.csv", CARDS.as_bytes()), ("decks.csv", b"cards,odds,curve\n,,\"1,000\"")],
+            "`1,000` is ambiguous",
+        ),
         (&[("cards.csv", b"id,name\na,\xbb\xf0")], "save it as \"CSV UTF-8\""),
         (&[("a.xlsx", &book("1.5"))], "`tables/a.xlsx`, sheet `cards`, row 2, column C: "),
         (&[("a.xlsx", &book("<f>A9</f>"))], "its formula has no result yet"),

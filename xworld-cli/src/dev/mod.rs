@@ -3,6 +3,7 @@
 mod lan;
 mod watcher;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -32,8 +33,8 @@ pub struct Builder {
     is_bundled: bool,
     /// The package that is running: its folder's number, and its digest.
     offered: (u32, [u8; 32]),
-    /// Files outside the game's folder that it was compiled from.
-    outside: Vec<PathBuf>,
+    /// Files and folders outside the game's own that it is compiled from.
+    outside: BTreeSet<PathBuf>,
 }
 
 impl Builder {
@@ -95,9 +96,11 @@ impl Builder {
             Some(compiled) => compiled,
             none => {
                 let project = Project::open(Path::new("."))?;
+                // A dependency may be what does not compile.
+                self.outside.extend(project.outside(&[]));
                 let rules = project.compile_quickly(VERSION)?;
                 self.is_bundled &= !project.declare_types(&rules, Path::new(DIST_DIR))?;
-                self.outside = project.outside(&rules);
+                self.outside.extend(project.outside(&rules.sources));
                 none.insert((project, rules))
             }
         };

@@ -17,7 +17,7 @@ const OUTPUT: [&str; 4] = ["target", "dist", "games", "data"];
 type Stamps = BTreeMap<PathBuf, (u64, Option<SystemTime>)>;
 
 pub struct Watcher {
-    outside: Vec<PathBuf>,
+    roots: BTreeSet<PathBuf>,
     stamps: Stamps,
     /// Of the files that have changed before. A bundler that writes the same bytes again would
     /// otherwise set itself off for ever.
@@ -27,27 +27,29 @@ pub struct Watcher {
 impl Watcher {
     /// Watches the current folder.
     pub fn new() -> Watcher {
-        Watcher { outside: Vec::new(), stamps: look(&[]), contents: BTreeMap::new() }
+        let roots = BTreeSet::from([".".into()]);
+        Watcher { stamps: look(&roots), roots, contents: BTreeMap::new() }
     }
 
-    pub fn also_watch(&mut self, outside: &[PathBuf]) {
-        for (path, stamp) in outside.iter().filter_map(|path| stamp(path)) {
+    pub fn also_watch(&mut self, roots: &BTreeSet<PathBuf>) {
+        let new = BTreeSet::from_iter(roots.difference(&self.roots).cloned());
+        for (path, stamp) in look(&new) {
             self.stamps.entry(path).or_insert(stamp);
         }
-        self.outside = outside.into();
+        self.roots.extend(new);
     }
 
     /// Gives the files that have changed, come or gone since the last call.
     pub fn wait(&mut self) -> BTreeSet<PathBuf> {
         loop {
             let started = Instant::now();
-            let mut now = look(&self.outside);
+            let mut now = look(&self.roots);
             if now == self.stamps {
                 std::thread::sleep(PERIOD.max(started.elapsed() * REST_FACTOR));
                 continue;
             }
             std::thread::sleep(SETTLING);
-            now = look(&self.outside);
+            now = look(&self.roots);
             let before = std::mem::replace(&mut self.stamps, now.clone());
             let touched =
                 before.keys().chain(now.keys()).filter(|path| before.get(*path) != now.get(*path));
@@ -69,18 +71,18 @@ fn stamp(path: &Path) -> Option<(PathBuf, (u64, Option<SystemTime>))> {
     Some((path.strip_prefix(".").unwrap_or(path).into(), (file.len(), file.modified().ok())))
 }
 
-fn look(outside: &[PathBuf]) -> Stamps {
+fn look(roots: &BTreeSet<PathBuf>) -> Stamps {
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_litter =
             name.starts_with(['.', '~', '#']) || name.ends_with('~') || name.ends_with(".log");
         !(is_litter || name == "node_modules" || entry.depth() == 1 && OUTPUT.contains(&&*name))
     };
-    let inside =
-        WalkDir::new(".").min_depth(1).follow_links(true).into_iter().filter_entry(is_wanted);
-    inside
-        .flatten()
-        .filter_map(|entry| stamp(entry.path()))
-        .chain(outside.iter().filter_map(|path| stamp(path)))
-        .collect()
+    let walk = |root| {
+        WalkDir::new(root)
+            .follow_links(true)
+            .into_iter()
+            .filter_entry(|entry| entry.depth() == 0 || is_wanted(entry))
+    };
+    roots.iter().flat_map(walk).flatten().filter_map(|entry| stamp(entry.path())).collect()
 }

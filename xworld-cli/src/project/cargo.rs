@@ -73,6 +73,7 @@ pub struct Crate {
     pub target_dir: PathBuf,
     /// Where its copy of the SDK is.
     pub sdk_dir: Option<PathBuf>,
+    pub dependency_dirs: Vec<PathBuf>,
     dir: PathBuf,
     id: String,
     workspace_root: PathBuf,
@@ -138,9 +139,10 @@ impl Crate {
             library_name: library.name,
             target_dir: target_directory,
             sdk_dir: dependencies
-                .into_iter()
+                .iter()
                 .find(|used| used.name == "xworld-shared")
-                .and_then(|sdk| sdk.path),
+                .and_then(|sdk| sdk.path.clone()),
+            dependency_dirs: dependencies.into_iter().filter_map(|used| used.path).collect(),
             dir: dir.into(),
             id,
             workspace_root,

@@ -172,12 +172,12 @@ impl Project {
         sources.iter().filter(is_own).flat_map(find).collect()
     }
 
-    /// The sources that are not in the game's folder.
-    pub fn outside(&self, rules: &Rules) -> Vec<PathBuf> {
+    /// Of its path dependencies' folders and `sources`, those that are not in the game's folder.
+    pub fn outside(&self, sources: &[PathBuf]) -> Vec<PathBuf> {
         let home = std::path::absolute(&self.dir).unwrap_or_default();
         let is_outside =
             |path: &&PathBuf| !path.starts_with(&home) && !path.starts_with(&self.krate.target_dir);
-        rules.sources.iter().filter(is_outside).cloned().collect()
+        self.krate.dependency_dirs.iter().chain(sources).filter(is_outside).cloned().collect()
     }
 
     pub fn compile_tables(&self, rules: &Rules) -> Result<Compiled> {

@@ -31,6 +31,7 @@ pub(super) struct Room {
     label: Option<String>,
     last_input: Option<(Seat, u16, Vec<u8>)>,
     wake_us: Option<u64>,
+    checksum: Option<[u8; 4]>,
     has_declined: bool,
 }
 
@@ -63,6 +64,7 @@ impl Room {
             label: None,
             last_input: None,
             wake_us: None,
+            checksum: None,
             has_declined: false,
         };
         if let Err(cause) = room.ask(&Command::Restore { room: ROOM, checkpoint: &[], events: &[] })
@@ -128,8 +130,11 @@ impl Room {
 
     /// When a seat that is cut off stops being held, and what happens then.
     fn lapse(&self) -> Option<(u64, Seat, SeatChange)> {
-        let lapse = self.standing.next_lapse(self.module.absence());
-        lapse.filter(|(_, seat, _)| self.standing.presence(*seat) == Presence::Away)
+        // The AI keeps a seat for as long as the author likes.
+        let mut standing = self.standing.clone();
+        let covered = standing.seats.iter_mut().filter(|seat| seat.presence == Presence::Covered);
+        covered.for_each(|seat| seat.presence = Presence::Ai);
+        standing.next_lapse(self.module.absence())
     }
 
     /// The room time at which something next happens by itself.
@@ -176,9 +181,7 @@ impl Room {
     fn step(&mut self, resync: Option<SeatSet>, out: &mut Outlets) -> Result<(), String> {
         let (events, input) = (std::mem::take(&mut self.events), self.last_input.take());
         let (is_step, mut label) = (!events.is_empty(), self.label.take());
-        if is_step {
-            self.history.forget_the_future();
-        }
+        let (is_input_alone, before) = (label.is_none() && input.is_some(), self.checksum);
         let run = Command::Run {
             room: ROOM,
             events: &events,
@@ -222,7 +225,9 @@ impl Room {
                     self.phase = Phase::Ended(settlement);
                 }
                 Report::Aborted { reason, .. } => return Err(reason.into()),
-                Report::Done { wake_us, .. } => self.wake_us = wake_us,
+                Report::Done { wake_us, checksum } => {
+                    (self.wake_us, self.checksum) = (wake_us, checksum)
+                }
                 Report::Inspected { state, input: words } => {
                     self.state = state_to_json(state)
                         .unwrap_or_else(|cause| serde_json::json!(cause).to_string());
@@ -234,10 +239,14 @@ impl Room {
                 _ => {}
             }
         }
-        if is_step {
+        // Or a presentation that sends as it enters would undo each rewind.
+        let is_idle =
+            is_input_alone && before.is_some() && before == self.checksum && self.is_running();
+        if is_step && !is_idle {
+            self.history.forget_the_future();
             self.is_ahead = checkpoint.is_none();
         }
-        if let Some(checkpoint) = checkpoint {
+        if let Some(checkpoint) = checkpoint.filter(|_| !is_idle) {
             let usual = if self.standing.is_real_time() { "tick" } else { "time passed" };
             let (label, standing, roles) =
                 (label.unwrap_or(usual.into()), self.standing.clone(), self.roles.clone());

@@ -9,8 +9,10 @@ use std::fmt;
 /// Of these, the first that a text has separates its items. So lists nest: `1,2; 3,4`.
 const SEPARATORS: [&[char]; 4] = [&['\n'], &['|'], &[';', '；'], &[',', '，', '、']];
 const COLONS: &[char] = &[':', '：', '='];
-const FAILED_FORMULAS: [&str; 7] =
-    ["#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"];
+const FAILED_FORMULAS: &[&str] = &[
+    "#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!",
+    "#ERROR!",
+];
 
 #[derive(Debug)]
 pub(super) enum Problem {
@@ -49,13 +51,15 @@ impl de::Error for Problem {
 pub(super) struct Cell<'a> {
     text: &'a str,
     has_decimal_comma: bool,
-    /// The list that it was cut from, if a comma in that could have been a decimal one.
-    doubtful_list: Option<&'a str>,
+    /// The list that it was cut from, if that was at commas.
+    list: Option<&'a str>,
+    /// Whether such a comma may have been a thousands separator, and whether a decimal point.
+    doubts: [bool; 2],
 }
 
 impl<'a> Cell<'a> {
     pub fn new(text: &'a str, has_decimal_comma: bool) -> Result<Cell<'a>, Problem> {
-        let cell = Cell { text, has_decimal_comma, doubtful_list: None };
+        let cell = Cell { text, has_decimal_comma, list: None, doubts: [false; 2] };
         match text.strip_prefix(UNUSABLE) {
             Some(reason) => Err(Problem::Other(reason.into())),
             None if FAILED_FORMULAS.contains(&text) => Err(cell.is("a formula's error")),
@@ -71,7 +75,7 @@ impl<'a> Cell<'a> {
     }
 
     fn part(self, text: &'a str) -> Cell<'a> {
-        Cell { text: text.trim(), ..self }
+        Cell { text: text.trim(), list: None, ..self }
     }
 
     /// Where each of `separators` is, outside any brackets.
@@ -94,17 +98,28 @@ impl<'a> Cell<'a> {
 
     fn split(self, separators: &[&[char]]) -> Vec<Cell<'a>> {
         let used = separators.iter().find(|used| self.cuts(used).next().is_some());
-        let (mut items, mut start, mut is_doubtful) = (Vec::new(), 0, false);
-        for (at, separator) in self.cuts(used.copied().unwrap_or_default()) {
-            items.push(self.part(&self.text[start..at]));
+        let (used, mut items, mut start) = (used.copied().unwrap_or_default(), Vec::new(), 0);
+        let list = used.contains(&',').then_some(self.text);
+        let doubts = list.map_or([false; 2], number::doubts_about_commas);
+        let item = |text| Cell { list, doubts, ..self.part(text) };
+        for (at, separator) in self.cuts(used) {
+            items.push(item(&self.text[start..at]));
             start = at + separator.len_utf8();
-            is_doubtful |= separator == ',' && self.text[start..].starts_with(char::is_numeric);
         }
-        items.extend(Some(self.part(&self.text[start..])).filter(|last| !last.text.is_empty()));
-        if is_doubtful && self.has_decimal_comma {
-            items.iter_mut().for_each(|item| item.doubtful_list = Some(self.text));
-        }
+        items.extend(Some(item(&self.text[start..])).filter(|last| !last.text.is_empty()));
         items
+    }
+
+    /// Fails if a comma that it was cut at may have been part of a number.
+    fn check_cut(self, may_have_fraction: bool) -> Result<(), Problem> {
+        let [thousands, point] = self.doubts;
+        match self
+            .list
+            .filter(|_| thousands || point && may_have_fraction && self.has_decimal_comma)
+        {
+            Some(list) => Err(self.part(list).is("ambiguous: separate these numbers with `|`")),
+            None => Ok(()),
+        }
     }
 
     fn items(self) -> Vec<Cell<'a>> {
@@ -118,9 +133,7 @@ impl<'a> Cell<'a> {
     }
 
     fn float<T: std::str::FromStr + Into<f64> + Copy>(self) -> Result<T, Problem> {
-        if let Some(list) = self.doubtful_list {
-            return Err(self.part(list).is("ambiguous: separate these numbers with `|`"));
-        }
+        self.check_cut(true)?;
         let plain =
             number::decimal(self.text, self.has_decimal_comma).map_err(|what| self.is(what))?;
         let number = plain.parse().ok().filter(|number: &T| (*number).into().is_finite());
@@ -131,6 +144,7 @@ impl<'a> Cell<'a> {
 macro_rules! integers {
     ($($method:ident $visit:ident $type:ty),*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            self.check_cut(false)?;
             let plain = number::whole(self.text, self.has_decimal_comma).map_err(|what| self.is(what))?;
             let range = || format!("not a whole number from {} to {}", <$type>::MIN, <$type>::MAX);
             visitor.$visit(plain.parse().map_err(|_| self.is(range()))?)
@@ -183,6 +197,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        if let Some(list) = self.list.filter(|_| !self.text.starts_with('[')) {
+            return Err(self.part(list).is("ambiguous: put each inner list in `[ ]`"));
+        }
         SeqDeserializer::new(self.items().into_iter()).deserialize_any(visitor)
     }
 
@@ -233,11 +250,10 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         visitor: V,
     ) -> Result<V::Value, Problem> {
         let named = |name: &str| {
-            let alike = || {
-                variants
-                    .iter()
-                    .find(|own| !essence(name).is_empty() && essence(own) == essence(name))
-            };
+            // `S+` is not `S`.
+            let is_word = name.trim_end().ends_with(char::is_alphanumeric)
+                && name.chars().all(|letter| letter.is_alphanumeric() || " _-".contains(letter));
+            let alike = || variants.iter().find(|own| is_word && essence(own) == essence(name));
             variants.iter().find(|own| **own == name).or_else(alike)
         };
         let (name, content) = match self.text.split_once('(') {

@@ -116,10 +116,15 @@ fn read_text(bytes: &[u8], place: &str, heading: &Heading) -> Result<Sheet, Fail
     let fit =
         |delimiter: &u8| sheet(*delimiter, 100).header(&heading.columns).map(|(_, names)| names);
     let sheet = sheet(b"|\t;,".iter().copied().max_by_key(fit).unwrap_or(b','), usize::MAX);
-    // The reader lets an open quote take the rest of the file, and with it those rows.
-    let last = sheet.rows.last().and_then(|line| Some((line, line.cells.last()?)));
-    match last.filter(|(_, cell)| cell.contains('\n') && text.matches('"').count() % 2 == 1) {
-        Some((line, _)) => Err(format!("a quote in row {} is never closed", line.number).into()),
+    // The reader lets an open quote take the rows after it, up to the next quote or the end.
+    let last = sheet.rows.last().map(|line| line.number);
+    let has_taken_rows = |line: &&Line| {
+        line.cells
+            .iter()
+            .any(|cell| cell.contains('\n') && (cell.contains('"') || Some(line.number) == last))
+    };
+    match sheet.rows.iter().find(has_taken_rows).filter(|_| text.matches('"').count() % 2 == 1) {
+        Some(line) => Err(format!("a quote in row {} is never closed", line.number).into()),
         None => Ok(sheet),
     }
 }
@@ -133,9 +138,9 @@ fn lines(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
         // The reader skips empty lines, which a spreadsheet counts.
         let start = record.position().map_or(0, |position| position.byte() as usize);
         number += 1 + text.bytes().skip(start).take_while(|byte| *byte == b'\n').count() as u32;
-        let mut cells = Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned()));
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
-        Some(Line { number, cells })
+        // Blank ones at the end are kept, since one too many shows that a value has been split.
+        let cells = Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned()));
+        cells.iter().any(|cell| !cell.is_empty()).then_some(Line { number, cells })
     })
 }
 

@@ -5,7 +5,7 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 use serde::{Serialize, Serializer};
 use std::cell::RefCell;
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
@@ -44,6 +44,22 @@ impl Ids {
 thread_local! {
     /// Stands in for the loaded tables' ids, by table. One that is not there has every id.
     static DRAFT: RefCell<Option<Vec<(&'static str, Ids)>>> = const { RefCell::new(None) };
+}
+
+thread_local! {
+    /// While [`ids_met_by`] runs, a way to the ids of each table that has been referred to.
+    static MET: RefCell<Option<BTreeMap<&'static str, AllIds>>> = const { RefCell::new(None) };
+}
+
+type AllIds = fn() -> Vec<&'static str>;
+
+/// Also gives all the ids of the tables whose ids `work` makes up, in a fixed order.
+pub(crate) fn ids_met_by<T>(work: impl FnOnce() -> T) -> (T, Vec<&'static str>) {
+    MET.set(Some(BTreeMap::new()));
+    let value = work();
+    let mut ids = Vec::from_iter(MET.take().into_iter().flatten().flat_map(|(_, all)| all()));
+    ids.sort();
+    (value, ids)
 }
 
 /// Runs `work` as if the tables had these ids.
@@ -91,6 +107,17 @@ impl<T: Row> Id<T> {
         let look_up = |ids: Option<&Ids>| {
             ids.map_or_else(|| Some(stranger(text)), |ids| ids.0.get(text).copied())
         };
+        #[cfg(not(target_arch = "wasm32"))]
+        MET.with_borrow_mut(|met| {
+            let all: AllIds = || {
+                T::table()
+                    .loaded(&T::table().ids)
+                    .into_iter()
+                    .flat_map(|ids| ids.0.keys().copied())
+                    .collect()
+            };
+            met.as_mut().map(|met| met.insert(table.name, all))
+        });
         let drafted = DRAFT.with_borrow(|draft| {
             let own = draft.as_ref()?.iter().find(|(name, _)| *name == table.name);
             Some(look_up(own.map(|(_, ids)| ids)))

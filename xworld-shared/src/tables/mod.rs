@@ -42,7 +42,7 @@ pub mod sheet;
 #[doc(hidden)]
 pub use compile::{Compiled, compile};
 pub use id::Id;
-pub(crate) use id::unchecked;
+pub(crate) use id::{ids_met_by, unchecked};
 
 use crate::schema::{Shape, Tracer};
 use crate::state::Checksum;

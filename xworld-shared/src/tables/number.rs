@@ -4,8 +4,7 @@ use super::sheet::narrow;
 use std::borrow::Cow;
 
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
-const AMBIGUOUS: &str = "ambiguous in a file with semicolons: write it with no thousands separator, \
-                         and a comma for the decimal point";
+const AMBIGUOUS: &str = "ambiguous: write it with no thousands separator, and in a file with semicolons a comma for the decimal point";
 
 /// Whether `digits` is like `12,345,678`.
 fn is_grouped(digits: &str, separators: &[char]) -> bool {
@@ -24,6 +23,17 @@ pub(super) fn has_point(text: &str, point: char) -> bool {
     let parts = text.trim_start_matches('-').split_once(point);
     parts.is_some_and(|(whole, fraction)| is_digits(whole) && is_digits(fraction))
         && !is_grouped(text, &[point])
+}
+
+/// Whether a comma between two digits of `list` may be a thousands separator, and whether there is one at all.
+pub(super) fn doubts_about_commas(list: &str) -> [bool; 2] {
+    let (is_spaced, pairs) = (list.contains(", "), list.split(',').zip(list.split(',').skip(1)));
+    let mut tight = pairs.filter(|(before, after)| {
+        before.ends_with(char::is_numeric) && after.starts_with(char::is_numeric)
+    });
+    let is_group =
+        |(_, after): (_, &str)| after.len() == 3 && (is_spaced || after.starts_with('0'));
+    [tight.clone().any(is_group), tight.next().is_some()]
 }
 
 pub(super) fn decimal(text: &str, has_decimal_comma: bool) -> Result<Cow<'_, str>, &'static str> {
@@ -52,7 +62,9 @@ pub(super) fn decimal(text: &str, has_decimal_comma: bool) -> Result<Cow<'_, str
 }
 
 pub(super) fn whole(text: &str, has_decimal_comma: bool) -> Result<Cow<'_, str>, &'static str> {
-    if has_decimal_comma && is_grouped(text, &[',']) {
+    if is_grouped(text, if has_decimal_comma { &[',', '.'] } else { &['.'] })
+        && text.matches([',', '.']).count() == 1
+    {
         return Err(AMBIGUOUS);
     }
     let plain = decimal(text, has_decimal_comma)?;

@@ -22,7 +22,7 @@ pub struct Sheet {
 pub struct Line {
     /// From 1, as a spreadsheet shows it.
     pub number: u32,
-    /// Trimmed, with no blank ones at the end.
+    /// Trimmed.
     pub cells: Vec<String>,
 }
 
@@ -52,15 +52,11 @@ impl Line {
         self.cells.get(column).map_or("", |cell| cell)
     }
 
-    /// `#ff0000` and `#1` are values, unless nothing else is in the row.
-    fn is_comment(&self, width: usize) -> bool {
-        let first = self.cell(0);
-        let is_alone = self.cells.len() == 1 && width > 1;
-        first.starts_with("//")
-            || first.strip_prefix('#').is_some_and(|rest| {
-                is_alone
-                    || rest.chars().next().is_none_or(|next| next == '#' || next.is_whitespace())
-            })
+    /// `first` is the table's first column, in which `#` and `#ff0000` are values.
+    fn is_comment(&self, first: usize) -> bool {
+        let is_marked =
+            |column| self.cell(column).starts_with(if column < first { "#" } else { "# " });
+        (0..=first).any(|column| is_marked(column) || self.cell(column).starts_with("//"))
     }
 }
 
@@ -115,10 +111,13 @@ impl Sheet {
 
     /// The rows that hold data.
     pub(super) fn body<'a>(&'a self, layout: &Layout) -> impl Iterator<Item = &'a Line> {
-        let header = self.header_line(layout);
+        let (header, columns) =
+            (self.header_line(layout), || layout.columns.iter().map(|(_, column)| *column));
+        let first = columns().next().unwrap_or(0);
         self.rows[layout.header + 1..].iter().filter(move |line| {
-            let is_filled = layout.columns.iter().any(|(_, column)| !line.cell(*column).is_empty());
-            is_filled && !line.is_comment(layout.columns.len()) && line.cells != header.cells
+            columns().any(|column| !line.cell(column).is_empty())
+                && columns().any(|column| line.cell(column) != header.cell(column))
+                && !line.is_comment(first)
         })
     }
 

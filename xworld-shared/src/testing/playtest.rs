@@ -1,15 +1,17 @@
 //! Many seeded matches, each checked for the mistakes that would end one on a server.
 
+use super::strays::Stock;
 use super::trial::Trial;
 use super::{Fault, Start};
 use crate::game::{GameRoom, OPCODE};
 use crate::module::{Ai, Tools};
+use crate::tables::ids_met_by;
 use crate::{Bot, Game, Player, Rng, ServerRoom, codec};
 use std::marker::PhantomData;
 
 /// Plays a match for each seed with the AI in every seat, and stops at the first [`Fault`].
 ///
-/// Between the AI's moves it sends stray inputs from any seat: earlier moves again, and values that
+/// With odd seeds, between the AI's moves it sends stray inputs from any seat: earlier moves again, and values that
 /// it makes up. It then replays the match through checkpoints, as a restored server would.
 ///
 /// ```
@@ -81,12 +83,13 @@ impl<R: ServerRoom> Playtest<R> {
     /// # Panics
     /// If the game's view, input or event cannot be sent, as `xworld build` would say.
     pub fn run(&self, seeds: impl IntoIterator<Item = u64>) -> Result<Summary, Fault> {
-        let protocol = R::protocol(&[]).unwrap_or_else(|error| panic!("{error}"));
+        let (protocol, ids) = ids_met_by(|| R::protocol(&[]));
+        let stock = Stock { protocol: protocol.unwrap_or_else(|error| panic!("{error}")), ids };
         let (mut summary, mut tools, mut first) = (Summary::default(), Tools::new(self.ai), None);
         for seed in seeds {
             let mut trial = Trial::new(self, seed);
             trial.guard(|trial| {
-                trial.play(&protocol, &mut tools, &mut summary)?;
+                trial.play(&stock, &mut tools, &mut summary)?;
                 trial.check()
             })?;
             summary.matches += 1;

@@ -7,17 +7,25 @@ use crate::{Rng, codec};
 const DEEP: usize = 4;
 const TOO_DEEP: usize = 32;
 
-pub(super) fn make_up(protocol: &Protocol, rng: &mut Rng) -> Option<Vec<u8>> {
+/// What inputs are made up from.
+pub(super) struct Stock {
+    pub protocol: Protocol,
+    /// The ids that the game's types can hold.
+    pub ids: Vec<&'static str>,
+}
+
+pub(super) fn make_up(stock: &Stock, rng: &mut Rng) -> Option<Vec<u8>> {
     let mut out = Vec::new();
-    write(protocol, protocol.input.as_ref()?, 0, rng, &mut out);
+    write(stock, stock.protocol.input.as_ref()?, 0, rng, &mut out);
     Some(out)
 }
 
-fn write(protocol: &Protocol, shape: &Shape, depth: usize, rng: &mut Rng, out: &mut Vec<u8>) {
+fn write(stock: &Stock, shape: &Shape, depth: usize, rng: &mut Rng, out: &mut Vec<u8>) {
     // Mostly small, so as to be nearly legal, and otherwise at the ends of the type's range.
     macro_rules! number {
         ($type:ty) => {{
-            let value = match rng.range(0..12u8) {
+            let value = match rng.range(0..16u8) {
+                12.. => rng.range(0..=u8::MAX) as $type,
                 10 => <$type>::MAX,
                 11 => <$type>::MIN,
                 small => small as $type,
@@ -36,7 +44,7 @@ fn write(protocol: &Protocol, shape: &Shape, depth: usize, rng: &mut Rng, out: &
         Shape::List(item) => vec![item; count(rng, 3)],
         Shape::Map(key, item) => [&**key, item].repeat(count(rng, 3)),
         Shape::Array(item, len) => vec![item; *len as usize],
-        Shape::Tuple(_) | Shape::Struct(_) | Shape::Named(_) => protocol.parts(shape),
+        Shape::Tuple(_) | Shape::Struct(_) | Shape::Named(_) => stock.protocol.parts(shape),
         Shape::Enum(variants) => {
             let index = rng.range(0..variants.len());
             codec::append(out, &index);
@@ -44,6 +52,9 @@ fn write(protocol: &Protocol, shape: &Shape, depth: usize, rng: &mut Rng, out: &
         }
         Shape::Unit => return,
         Shape::Bool => return codec::append(out, &rng.chance(0.5)),
+        Shape::Text if let Some(id) = rng.pick(&stock.ids).filter(|_| rng.chance(0.9)) => {
+            return codec::append(out, id);
+        }
         Shape::Char | Shape::Text | Shape::Bytes => {
             let least = usize::from(*shape != Shape::Char);
             return codec::append(out, ["a", "界", ""][rng.range(0..=1 + least)]);
@@ -61,5 +72,5 @@ fn write(protocol: &Protocol, shape: &Shape, depth: usize, rng: &mut Rng, out: &
         Shape::F32 => return number!(f32),
         Shape::F64 => return number!(f64),
     };
-    parts.into_iter().for_each(|part| write(protocol, part, depth + 1, rng, out));
+    parts.into_iter().for_each(|part| write(stock, part, depth + 1, rng, out));
 }

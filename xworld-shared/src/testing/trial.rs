@@ -1,10 +1,10 @@
 //! One match of a playtest: playing it, and then playing it again.
 
+use super::strays::Stock;
 use super::{Fault, FaultKind, Playtest, Start, Summary, strays};
 use crate::abi::{Event, Progress, Report};
 use crate::game::OPCODE;
 use crate::module::{Instance, Tools, guarded};
-use crate::schema::Protocol;
 use crate::{Rng, Seat, SeatSet, ServerRoom, Viewer, codec};
 
 const STRAY_CHANCE: f64 = 0.25;
@@ -65,31 +65,34 @@ impl<'a, R: ServerRoom> Trial<'a, R> {
         format!("step {step}, {what}")
     }
 
-    pub fn play(
-        &mut self,
-        protocol: &Protocol,
-        tools: &mut Tools,
-        summary: &mut Summary,
-    ) -> Verdict {
+    pub fn play(&mut self, stock: &Stock, tools: &mut Tools, summary: &mut Summary) -> Verdict {
         let Playtest { start, most_steps, ai, .. } = self.test;
         let (mut room, mut agenda) = (Instance::<R>::unstarted(), Agenda::default());
         let setup = Start { seed: self.seed, ..start.clone() }.into_setup();
         self.step(&mut room, &Event::Start(setup.into()), tools, &mut agenda)?;
+        // A stray that resigns would otherwise keep every match from its later stages.
+        let has_strays = ai.is_none() || self.seed % 2 == 1;
         while !agenda.has_ended {
             if self.steps.len() > *most_steps {
+                let hint = if ai.is_none() {
+                    "; with no bot, `inputs` or `strays` can give it legal moves"
+                } else {
+                    ""
+                };
                 return Err((
                     FaultKind::NeverEnds,
-                    format!("it was still running after {most_steps} steps"),
+                    format!("it was still running after {most_steps} steps{hint}"),
                 ));
             }
             let is_stuck = start.tick_rate_hz == 0 && agenda.wake_us.is_none();
             // With no bot, only a stray input can move a match on.
-            let is_stray_due = if is_stuck { ai.is_none() } else { self.dice.chance(STRAY_CHANCE) };
+            let is_stray_due =
+                if is_stuck { ai.is_none() } else { has_strays && self.dice.chance(STRAY_CHANCE) };
             let input = if agenda.played < agenda.moves.len() {
                 agenda.played += 1;
                 Some(agenda.moves[agenda.played - 1].clone())
             } else if is_stray_due {
-                self.stray(protocol, &agenda)
+                self.stray(stock, &agenda)
             } else {
                 None
             };
@@ -126,13 +129,13 @@ impl<'a, R: ServerRoom> Trial<'a, R> {
         Ok(())
     }
 
-    fn stray(&mut self, protocol: &Protocol, agenda: &Agenda) -> Option<(Seat, u16, Vec<u8>)> {
+    fn stray(&mut self, stock: &Stock, agenda: &Agenda) -> Option<(Seat, u16, Vec<u8>)> {
         let dice = &mut self.dice;
         let earlier = dice.pick(&agenda.moves).filter(|_| dice.chance(0.5));
         let (opcode, bytes) = match (earlier, &self.test.stray) {
             (Some((_, opcode, bytes)), _) => (*opcode, bytes.clone()),
             (None, Some(make)) => make(dice),
-            (None, None) => (OPCODE, strays::make_up(protocol, dice)?),
+            (None, None) => (OPCODE, strays::make_up(stock, dice)?),
         };
         Some((Seat(dice.range(0..self.test.start.players.len()) as u8), opcode, bytes))
     }

@@ -73,3 +73,14 @@ impl Game for Shop {
 }
 
 xworld::export!(Shop, tables = [items: Item], server_tables = [taxes: Tax]);
+
+#[cfg(test)]
+mod tests {
+    use xworld::testing::Playtest;
+
+    #[test]
+    fn a_playtest_makes_up_inputs_with_real_ids() {
+        let summary = Playtest::without_bot::<super::Shop>(1).run(0..100).unwrap();
+        assert!(summary.inputs_accepted > summary.matches + 50, "{summary:?}");
+    }
+}
