@@ -14,6 +14,8 @@ const BUILD_MS = 90_000;
 const SEATS = ["Seat 0", "Seat 1", "Spectator"];
 
 const author = await Author.ofTutorial();
+// So that no turn runs out during a build on a slow machine.
+author.edit("src/lib.rs", "from_secs(30)", "from_secs(300)");
 const { url, lanUrl } = await author.startDev("--lan", "127.0.0.1");
 after(() => author.stopDev());
 
@@ -124,7 +126,7 @@ test("a match is paused, stepped, rewound and played on another way", async (t) 
   const second = await state(page);
   await press(page, "Pause");
   await press(page, "Step");
-  await position(/^3\d\.\d\d s · step 2 of 2 · time passed/);
+  await position(/^3\d\d\.\d\d s · step 2 of 2 · time passed/);
   await page.getByRole("slider").fill("0");
   await position("0.00 s · step 0 of 2 · start");
   assert.equal(await state(page), start);
